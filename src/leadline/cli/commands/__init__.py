@@ -1,0 +1,1 @@
+"""One module for each command. Each names it `command` and imports its job only when run."""

@@ -1,0 +1,38 @@
+"""The shared vocabulary: requests, replies, receipts and errors, in no protocol's spelling."""
+
+from leadline.conversation.errors import (
+    BadRequest,
+    LeadlineError,
+    Overflow,
+    Sizes,
+    TooLong,
+    UnknownModel,
+    Unreachable,
+    UpstreamError,
+)
+from leadline.conversation.receipt import Flag, Receipt
+from leadline.conversation.reply import Finish, Reply, Usage
+from leadline.conversation.request import Attachment, Json, Kind, Message, Request, Role, ToolCall
+
+__all__ = [
+    "Attachment",
+    "BadRequest",
+    "Finish",
+    "Flag",
+    "Json",
+    "Kind",
+    "LeadlineError",
+    "Message",
+    "Overflow",
+    "Receipt",
+    "Reply",
+    "Request",
+    "Role",
+    "Sizes",
+    "TooLong",
+    "ToolCall",
+    "UnknownModel",
+    "Unreachable",
+    "UpstreamError",
+    "Usage",
+]

@@ -1,0 +1,36 @@
+"""The account of what Leadline did to one request. It holds no prompt text."""
+
+from msgspec import Struct
+
+
+class Flag(Struct, frozen=True):
+    """Something that the caller should know: a stable code and a sentence."""
+
+    code: str
+    message: str
+
+
+class Receipt(Struct, kw_only=True):
+    """`original - evicted + recalled + marker = forwarded`, always."""
+
+    request_id: str = ""
+    compacted: bool = False
+    window: int
+    budget: int
+    original_tokens: int
+    forwarded_tokens: int
+    evicted_tokens: int = 0
+    recalled_tokens: int = 0
+    marker_tokens: int = 0
+    """Leadline's own words: the marker, stubs, gap notes and the fences around recalled text."""
+    exact: bool
+    evicted_messages: list[tuple[int, int]] = []
+    """The first and last index of each run of the request's messages that went whole."""
+    shrunk_messages: list[int] = []
+    """Messages that were forwarded in part."""
+    flags: list[Flag] = []
+
+    @property
+    def noteworthy(self) -> bool:
+        """Whether the reply's body carries this receipt."""
+        return self.compacted or bool(self.flags)
