@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.servers import run_server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_session_store(tmp_path_factory):
+    """Covers fixtures that outlive a test, which are set up before `_private_store`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LEADLINE_STORE", str(tmp_path_factory.mktemp("store") / "leadline.db"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _private_store(tmp_path_factory, monkeypatch):
+    """Each test gets an empty store, and none touches the user's."""
+    monkeypatch.setenv("LEADLINE_STORE", str(tmp_path_factory.mktemp("store") / "leadline.db"))
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of third-party vocabularies, templates and data sets."""
+    folder = os.environ.get("LEADLINE_TEST_DATA")
+    if not folder:
+        pytest.skip("LEADLINE_TEST_DATA is unset: this test needs third-party data")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def ollama():
+    """A real Ollama with a tool-capable SmolLM2-135M and a window of 1,024."""
+    with run_server("ollama") as engine:
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def llama_server():
+    """A real llama-server with a tool-capable SmolLM2-135M and a window of 1,024."""
+    with run_server("llama.cpp") as engine:
+        yield engine

@@ -1,0 +1,1 @@
+"""What tests share: real servers, and models small enough to build on the spot."""
