@@ -1,29 +1,110 @@
 """The size of a prompt as the server will render it."""
 
-from leadline.conversation import Message, Request
+from leadline.conversation import Message, Request, ToolCall
+from leadline.tokens.costs import ATTACHMENT_TOKENS, Call, Costs, Slot, Step
 from leadline.tokens.counter import Counter
+from leadline.tokens.spelling import spell
 
 
 class Meter:
     """A chat's size is `frame` + its tool list + each `message` + each `loop_thinking` that
     comes after the last user message. A raw or infill prompt's is `frame` + each `text`."""
 
-    def __init__(self, counter: Counter) -> None:
+    def __init__(
+        self, counter: Counter, costs: Costs | None = None, *, remote: bool = False
+    ) -> None:
         self._counter = counter
-        self.exact = counter.exact
+        self._costs = costs or Costs()
+        self.exact = counter.exact and not self._costs.guessed
+        self.remote = remote
+        """Counting waits for the server, so it must be done off the event loop's thread."""
 
     def text(self, text: str) -> int:
         return self._counter.count(text)
 
     def frame(self, request: Request) -> int:
-        """What the template adds once: BOS, default system text, the opening of the reply."""
-        return 4 if request.kind == "chat" else 1
+        """What the template adds once: BOS, default system text, the opening of the reply.
+
+        It stays the same as a conversation grows.
+        """
+        costs = self._costs
+        if request.kind != "chat":
+            return costs.bos + (_INFILL_MARKERS if request.kind == "infill" else 0)
+        has_system = request.messages and request.messages[0].role == "system"
+        frame = costs.frame_with_system if has_system else costs.frame
+        if request.think is None:
+            return frame
+        return frame + (costs.think_on if request.think else costs.think_off)
 
     def message(self, message: Message) -> int:
         """A chat message with its role markers, calls, attachments and any lasting thinking."""
-        calls = sum(16 + self.text(call.name + call.arguments) for call in message.calls)
-        return 5 + self.text(message.text) + calls + 1024 * len(message.attachments)
+        costs = self._costs
+        if message.role == "user":
+            tokens = self._slot(costs.user, message.text)
+        elif message.role == "assistant":
+            tokens = self._assistant(message)
+        else:
+            slot = costs.system if message.role == "system" else costs.result
+            tokens = self._slot(slot, message.text)
+        return max(tokens, 0) + ATTACHMENT_TOKENS * len(message.attachments)
 
     def loop_thinking(self, message: Message) -> int:
-        """Thinking that the template renders only until the next user message."""
-        return self.text(message.thinking)
+        """What the template renders only until the next user message: mostly thinking, but
+        some write empty thinking tags or a call's remarks, so ask about every assistant message."""
+        if message.role != "assistant":
+            return 0
+        costs = self._costs
+        if message.calls:
+            now = self._step(costs.loop_step, message.text, message.thinking)
+            later = self._step(costs.past_step, self._lasting(message.text), message.thinking)
+        else:
+            now = self._optional(costs.loop_step.thinking, message.thinking)
+            now += self.text(message.text.removesuffix(self._lasting(message.text)))
+            later = self._optional(costs.reply_thinking, message.thinking)
+        return max(now - later, 0)
+
+    def total(self, request: Request) -> int:
+        """The whole prompt, less its tool list."""
+        if request.kind != "chat":
+            return self.frame(request) + sum(self.text(m.text) for m in request.messages)
+        lasting = loop = 0
+        for message in request.messages:
+            lasting += self.message(message)
+            loop = 0 if message.role == "user" else loop + self.loop_thinking(message)
+        return self.frame(request) + lasting + loop
+
+    def _assistant(self, message: Message) -> int:
+        costs, text = self._costs, self._lasting(message.text)
+        if not message.calls:
+            thinking = self._optional(costs.reply_thinking, message.thinking)
+            return self._slot(costs.reply, text) + thinking
+        first, *later = message.calls
+        return (
+            self._step(costs.past_step, text, message.thinking)
+            + self._call(costs.call, first)
+            + sum(self._call(costs.later_call, call) for call in later)
+        )
+
+    def _lasting(self, text: str) -> str:
+        return text.rpartition("</think>")[2] if self._costs.strips_think_tags else text
+
+    def _step(self, step: Step, text: str, thinking: str) -> int:
+        words = self._optional(step.text, text) + self._optional(step.thinking, thinking)
+        return step.extra + words
+
+    def _call(self, cost: Call, call: ToolCall) -> int:
+        tokens = cost.extra + cost.names * self.text(call.name)
+        if cost.ids:
+            tokens += cost.ids * (self.text(call.id) or _MADE_UP_ID)
+        return tokens + self._slot(cost.arguments, spell(call.arguments, cost.style, cost.tags))
+
+    def _optional(self, slot: Slot | None, text: str) -> int:
+        return self._slot(slot, text) if text else 0
+
+    def _slot(self, slot: Slot | None, text: str) -> int:
+        return 0 if slot is None else slot.extra + self._counter.count(slot.fill(text))
+
+
+_INFILL_MARKERS = 3
+_MADE_UP_ID = 9
+"""A call with no id is given one for the servers that need it."""
