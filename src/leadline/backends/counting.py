@@ -51,10 +51,12 @@ async def learn_meter(
 
 
 async def count_tools(request: Request, meter: Meter, server: CountingServer) -> int:
-    """What `request.tools` adds to a prompt. It depends on nothing else in the request."""
+    """What `request.tools` adds to a prompt. It depends on the tools and on whether the chat
+    opens with system text, since many templates put the two in one block."""
     if not request.tools:
         return 0
-    bare = Request(model=request.model, messages=[Message("user", "Hello.")])
+    head = [Message("system", "Be brief.") for m in request.messages[:1] if m.role == "system"]
+    bare = Request(model=request.model, messages=[*head, Message("user", "Hello.")])
     listed = await server.render(replace(bare, tools=request.tools))
     unlisted = await server.render(bare)
     if listed is None or unlisted is None:

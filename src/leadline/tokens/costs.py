@@ -39,9 +39,9 @@ class Step(Struct, frozen=True):
 
 class Call(Struct, frozen=True):
     extra: int = 16
-    names: int = 1
-    ids: int = 0
-    """How often the tool's name and the call's id are written, in the call and its result."""
+    names: tuple[Slot, ...] = (Slot(),)
+    ids: tuple[Slot, ...] = ()
+    """Each place where the tool's name or the call's id stands, in the call and its result."""
     arguments: Slot | None = Slot()
     style: Style = "written"
     tags: tuple[str, str] | None = None
@@ -74,7 +74,7 @@ class Costs(Struct, frozen=True, kw_only=True):
 def cautious_costs(bos: int) -> Costs:
     """For a template that can't be seen: the dearest habits of the known ones."""
     step = Step(12, Slot(), Slot(6))
-    call = Call(24, names=2, ids=2, style="spaced")
+    call = Call(24, names=(Slot(), Slot()), ids=(Slot(), Slot()), style="spaced")
     return Costs(
         guessed=True,
         bos=bos,

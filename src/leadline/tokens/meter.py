@@ -93,10 +93,12 @@ class Meter:
         return step.extra + words
 
     def _call(self, cost: Call, call: ToolCall) -> int:
-        tokens = cost.extra + cost.names * self.text(call.name)
-        if cost.ids:
-            tokens += cost.ids * (self.text(call.id) or _MADE_UP_ID)
-        return tokens + self._slot(cost.arguments, spell(call.arguments, cost.style, cost.tags))
+        return (
+            cost.extra
+            + sum(self._slot(slot, call.name) for slot in cost.names)
+            + sum(self._slot(slot, call.id or _MADE_UP_ID) for slot in cost.ids)
+            + self._slot(cost.arguments, spell(call.arguments, cost.style, cost.tags))
+        )
 
     def _optional(self, slot: Slot | None, text: str) -> int:
         return self._slot(slot, text) if text else 0
@@ -106,5 +108,5 @@ class Meter:
 
 
 _INFILL_MARKERS = 3
-_MADE_UP_ID = 9
+_MADE_UP_ID = "a1b2c3d4e"
 """A call with no id is given one for the servers that need it."""

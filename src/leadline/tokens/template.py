@@ -6,7 +6,7 @@ tokens that the costs so far can't explain give the overhead.
 
 import json
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 from msgspec.structs import replace
@@ -20,9 +20,9 @@ from leadline.tokens.spelling import STYLES, spell
 _EDGE = 24
 """Characters kept on each side of a slot: enough to hold a whole role marker."""
 
-# The blanks at the ends show whether a template trims, and the quotes whether it escapes.
+# The blanks at the end show whether a template trims, and the quotes whether it escapes.
 _SYSTEM, _USER, _REPLY, _RESULT, _REMARK, _THOUGHT = (
-    f'  The {word} is "deep" water.  '
+    f'The {word} is "deep" water.  '
     for word in ("harbour", "channel", "lagoon", "strait", "estuary", "sound")
 )
 _CALL = ToolCall("read_chart", '{"area":"north","berth":"east"}', "a1B2c3D4e")
@@ -139,14 +139,16 @@ class _Lesson:
 
     def _call(self, name: str, call: ToolCall) -> Call:
         prompt, rich = self._prompts[name], self._prompts["arguments"]
-        cost = Call(0, names=prompt.count(call.name), ids=prompt.count(call.id))
+        cost = Call(0, names=self._places(prompt, call.name), ids=self._places(prompt, call.id))
         for style in STYLES:
             if slot := self._slot("arguments", spell(_RICH_CALL.arguments, style)):
                 cost = replace(cost, arguments=slot, style=style)
                 break
         else:
             style = next((style for style in STYLES if spell(_NESTED, style) in rich), "spaced")
-            cost = replace(cost, style=style, tags=_tags(self._prompts["past"]))
+            tags = _tags(self._prompts["past"])
+            arguments = Slot(before=tags[1] if tags else "")
+            cost = replace(cost, arguments=arguments, style=style, tags=tags)
         shown = json.loads(call.arguments)["area"] in prompt
         return cost if shown else replace(cost, arguments=None)
 
@@ -155,12 +157,16 @@ class _Lesson:
         prompt = self._prompts.get(name, "")
         for trims, quotes in product((False, True), repeat=2):
             bare = Slot(trims=trims, quotes=quotes)
-            before, written, after = prompt.partition(bare.fill(text))
-            if written:
-                slot = replace(bare, before=before[-_EDGE:], after=after[:_EDGE])
-                count = self._counter.count
-                return _plus(slot, count(written) - count(slot.fill(text)))
+            if places := self._places(prompt, bare.fill(text)):
+                return replace(places[0], trims=trims, quotes=quotes)
         return None
+
+    def _places(self, prompt: str, text: str) -> tuple[Slot, ...]:
+        count, slots = self._counter.count, []
+        for before, after in pairwise(prompt.split(text)):
+            slot = Slot(before=before[-_EDGE:], after=after[:_EDGE])
+            slots.append(_plus(slot, count(text) - count(slot.fill(text))))
+        return tuple(slots)
 
     def _missing(self, name: str, base: str | None = None) -> int:
         """Tokens of a sample that the costs so far miss, beyond those that they miss in `base`."""
