@@ -1,0 +1,40 @@
+"""The store's schema. A store's version is how many of these steps it has had.
+
+Add steps at the end, and never change one that has been released.
+"""
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (  # 1: probe runs
+        """CREATE TABLE runs (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            started REAL NOT NULL,
+            finished REAL,
+            model TEXT NOT NULL,
+            suite TEXT NOT NULL,
+            resume_key TEXT,
+            summary BLOB,
+            plan BLOB NOT NULL
+        )""",
+        """CREATE TABLE attempts (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+            guarded INTEGER NOT NULL,
+            depth INTEGER NOT NULL,
+            case_id TEXT NOT NULL,
+            sample INTEGER NOT NULL,
+            body BLOB NOT NULL,
+            PRIMARY KEY (run, guarded, depth, case_id, sample)
+        )""",
+    ),
+    (  # 2: profiles
+        """CREATE TABLE profiles (
+            model TEXT NOT NULL,
+            digest TEXT NOT NULL,
+            kv_cache TEXT NOT NULL,
+            safe_tokens INTEGER NOT NULL,
+            caps INTEGER NOT NULL,
+            source TEXT NOT NULL,
+            applied REAL NOT NULL,
+            PRIMARY KEY (model, digest, kv_cache)
+        )""",
+    ),
+)
