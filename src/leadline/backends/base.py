@@ -1,12 +1,25 @@
 """What every upstream server offers."""
 
+import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Mapping, MutableMapping
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
 
-from msgspec import Struct
+from cachetools import LRUCache, TTLCache
+from msgspec import Struct, json
+from xxhash import xxh3_128_digest
 
-from leadline.conversation import Reply, Request
+from leadline.backends.counting import CountingServer, count_tools
+from leadline.backends.http import Http
+from leadline.backends.template import Template, learn_template
+from leadline.conversation import Json, Reply, Request
 from leadline.tokens.meter import Meter
+
+T = TypeVar("T")
+
+FRESH_SECONDS = 1.0
+"""How long a model's facts are trusted before the server is asked again."""
 
 
 class Model(Struct, frozen=True, kw_only=True):
@@ -19,31 +32,111 @@ class Model(Struct, frozen=True, kw_only=True):
     trained_window: int | None
     thinks: bool
     meter: Meter
+    max_tokens: int | None = None
+    """The server's own cap on a reply, for requests that give none."""
+    late_system: bool = True
+    drops_tools: bool = False
+    kv_cache: str | None = None
+    """The KV cache's type, where the server tells it."""
+
+
+class Listing(Struct, frozen=True, kw_only=True):
+    """A model as the server lists it, without loading it."""
+
+    name: str
+    window: int | None = None
+    trained_window: int | None = None
+    loaded: bool = False
+    capabilities: tuple[str, ...] = ("completion",)
+    """In Ollama's words: `completion`, `tools`, `thinking`, `vision`, `embedding`."""
+    size: int = 0
+    openai: Json = {}
+    """The server's own entry in `/v1/models`."""
 
 
 class Backend(ABC):
-    kind: str
-    """`Ollama` or `llama-server`."""
-    url: str
+    kind: ClassVar[str]
+    """The server's name for people, such as `Ollama`."""
+    may_shift: ClassVar[bool] = False
+    """It may drop text to go on with a reply that fills the window, so replies need a cap."""
+    sets_window: ClassVar[bool] = False
+    """A request's `num_ctx` chooses the window."""
+    refuses_overflow: ClassVar[frozenset[str]] = frozenset()
+    """Routes that Leadline doesn't guard, on which the server refuses what doesn't fit."""
+
+    def __init__(self, http: Http) -> None:
+        self.http, self.url = http, http.url
+        self._models: TTLCache[Hashable, Model] = TTLCache(256, FRESH_SECONDS)
+        self._templates: LRUCache[Hashable, Template] = LRUCache(4)
+        self._tools: LRUCache[Hashable, int] = LRUCache(1024)
+        self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
     @abstractmethod
-    async def model_names(self, authorization: str | None = None) -> list[str]: ...
+    async def listings(self, authorization: str | None = None) -> list[Listing]: ...
 
-    @abstractmethod
+    async def model_names(self, authorization: str | None = None) -> list[str]:
+        """The models that can generate."""
+        listings = await self.listings(authorization)
+        return [listing.name for listing in listings if "completion" in listing.capabilities]
+
+    def adapt(self, request: Request) -> Request:
+        """The request as this server takes it. Raises `Unsupported` if it can't."""
+        return request
+
     async def model(self, request: Request) -> Model:
         """The facts for `request.model` under `request.num_ctx`. Loads the model if need be."""
+        key = (request.model, request.num_ctx if self.sets_window else None)
+        return await self._once(self._models, key, lambda: self._inspect(request))
 
-    @abstractmethod
+    def forget(self) -> None:
+        """Ask the server afresh for the next model's facts."""
+        self._models.clear()
+
     async def tool_tokens(self, request: Request) -> int:
         """What `request.tools` adds to the prompt."""
+        if not request.tools:
+            return 0
+        model = await self.model(request)
+        key = (model.digest, xxh3_128_digest(json.encode(request.tools)))
+        server = self.counting(request, model.window)
+        return await self._once(self._tools, key, lambda: count_tools(request, model.meter, server))
+
+    @abstractmethod
+    def counting(self, request: Request, window: int) -> CountingServer:
+        """The server's template and tokenizer, asked in ways that don't disturb `request`."""
 
     @abstractmethod
     def generate(self, request: Request) -> AsyncGenerator[Reply, None]:
         """Send the request as it is. Unstreamed, there is one piece. Closing cancels the call."""
 
-    @abstractmethod
-    async def unload(self, name: str) -> bool:
-        """Unload a model and wait until it has gone. False if this server can't."""
-
     async def complete(self, request: Request) -> Reply:
         return Reply.join([piece async for piece in self.generate(request)])
+
+    async def unload(self, name: str) -> bool:
+        """Unload a model and wait until it has gone. False if this server can't."""
+        return False
+
+    @abstractmethod
+    async def _inspect(self, request: Request) -> Model: ...
+
+    async def _metadata(self, request: Request) -> Mapping[str, Any] | None:
+        """The model's GGUF keys, vocabulary included, where they are in reach."""
+        return None
+
+    async def _template(self, request: Request, digest: str, window: int) -> Template:
+        async def learn() -> Template:
+            server = self.counting(request, window)
+            return await learn_template(await self._metadata(request), server, request.model)
+
+        return await self._once(self._templates, digest, learn)
+
+    async def _once(
+        self, cache: MutableMapping[Hashable, T], key: Hashable, fetch: Callable[[], Awaitable[T]]
+    ) -> T:
+        """A cached value. Callers that miss together wait for one fetch."""
+        if (value := cache.get(key)) is not None:
+            return value
+        async with self._locks.setdefault(key, asyncio.Lock()):
+            if (value := cache.get(key)) is None:
+                value = cache[key] = await fetch()
+            return value

@@ -71,9 +71,9 @@ async def count_tools(request: Request, meter: Meter, server: CountingServer) ->
 async def _counter(metadata: Mapping[str, Any] | None, server: CountingServer, bos: int) -> Counter:
     nearest = None
     if metadata is not None:
-        sample = calibration.sample(math.inf if server.tokenizes else server.window - bos - 1)
-        tokens = await server.count_text(sample) - bos
-        nearest = await _in_thread(lambda: calibration.nearest(metadata, sample, tokens))
+        samples = calibration.samples(math.inf if server.tokenizes else server.window - bos - 1)
+        counts = {text: await server.count_text(text) - bos for text in samples}
+        nearest = await _in_thread(lambda: calibration.nearest(metadata, counts))
     if server.tokenizes and not (nearest and nearest.exact):
         return TokenizeRoute(server.count_text, bos)
     return nearest or Estimate()

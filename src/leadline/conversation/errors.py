@@ -13,6 +13,19 @@ class BadRequest(LeadlineError):
     code = "invalid_request"
 
 
+class TooBig(BadRequest):
+    """Past one of the stated limits on a request's body."""
+
+    status = 413
+    code = "request_too_large"
+
+
+class Unsupported(BadRequest):
+    """Something that can't be guarded, or said in the server's protocol."""
+
+    code = "unsupported"
+
+
 class UnknownModel(LeadlineError):
     status = 404
     code = "model_not_found"
@@ -31,6 +44,10 @@ class UpstreamError(LeadlineError):
     def __init__(self, message: str, status: int = 502) -> None:
         super().__init__(message)
         self.status = status
+
+
+class PoolFull(UpstreamError):
+    """Requests that fit the server's KV cache alone didn't fit it together."""
 
 
 class Overflow(LeadlineError):

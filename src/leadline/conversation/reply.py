@@ -34,6 +34,8 @@ class Reply(Struct, frozen=True, kw_only=True):
     """The upstream route that `wire` came from."""
     wire: bytes = b""
     """The upstream's own JSON for this piece, relayed to a client of the same route."""
+    usage_edited: bool = False
+    """`usage` no longer matches `wire`."""
 
     @classmethod
     def join(cls, pieces: Sequence["Reply"]) -> "Reply":

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct, json
 from msgspec.structs import replace
 
 Json = dict[str, Any]
@@ -29,6 +29,13 @@ class ToolCall(Struct, frozen=True):
     arguments: str
     """JSON text, as the model wrote it. It may not parse."""
     id: str = ""
+
+    def argument_object(self) -> Json:
+        """For protocols that carry an object. Other text is kept under `raw_arguments`."""
+        try:
+            return json.decode(self.arguments or "{}", type=Json)
+        except (DecodeError, RecursionError):
+            return {"raw_arguments": self.arguments}
 
 
 class Message(Struct, frozen=True):
@@ -78,6 +85,12 @@ class Request(Struct, frozen=True, kw_only=True):
     stream: bool = False
     allow_cut: bool = False
     """Let the server cut the prompt as it would without Leadline."""
+    strict: bool = False
+    """The client would rather be refused than have its prompt compacted."""
+    expect: Json | None = None
+    """What the client says that a good reply holds, in a suite's spelling."""
+    origins: Sequence[int] = ()
+    """Each message's index in the client's own list, where they differ. -1 is not in that list."""
     authorization: str | None = None
     """The client's Authorization header, which goes on every call made for this request."""
     route: str = ""

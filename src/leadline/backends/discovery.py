@@ -1,0 +1,67 @@
+"""Finding servers, and telling what kind each is."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+from leadline.backends.base import Backend
+from leadline.backends.http import Http, open_session, server_url
+from leadline.backends.llama_server import LlamaServer
+from leadline.backends.ollama import Ollama
+from leadline.conversation import Json, LeadlineError, Unreachable, UpstreamError
+
+USUAL_PORTS = (11434, 8080, 1234, 8000)
+"""Ollama, llama-server, LM Studio and vLLM."""
+
+_OLDEST_OLLAMA = (0, 12, 6)  # The first that can be told not to cut a prompt.
+
+
+@asynccontextmanager
+async def connect(url: str, authorization: str | None = None) -> AsyncIterator[Backend]:
+    """The backend for the server at `url`. Raises `Unreachable` if there is none."""
+    async with open_session() as session:
+        http = Http(session, server_url(url))
+        try:
+            async with asyncio.timeout(30):
+                backend = await _identify(http, authorization)
+        except TimeoutError as error:
+            raise Unreachable(f"The server at {http.url} doesn't answer.") from error
+        yield backend
+
+
+async def find_servers(ports: Iterable[int] = USUAL_PORTS) -> list[str]:
+    """The addresses of the servers on these ports of this machine."""
+    found = await asyncio.gather(*(_look(f"http://127.0.0.1:{port}") for port in ports))
+    return [url for url in found if url]
+
+
+async def _look(url: str) -> str | None:
+    try:
+        async with asyncio.timeout(3), connect(url):
+            return url
+    except (LeadlineError, TimeoutError):
+        return None
+
+
+async def _identify(http: Http, authorization: str | None) -> Backend:
+    async def get(path: str) -> Json:
+        try:
+            return await http.call(path, Json, None, authorization)
+        except UpstreamError as error:
+            if error.status in (401, 403, 503):
+                raise Unreachable(f"The server at {http.url} answers: {error}") from error
+            return {}
+
+    about = await get("/api/version")
+    if "leadline" in about:
+        raise Unreachable(f"{http.url} is Leadline itself. Name the server behind it.")
+    if "version" in about:
+        version = tuple(map(int, re.findall(r"\d+", str(about["version"]))[:3]))
+        if (0, 0, 0) < version < _OLDEST_OLLAMA:
+            raise Unreachable(f"Ollama {about['version']} can't be guarded. Use 0.12.6 or later.")
+        return Ollama(http)
+    owners = str([entry.get("owned_by") for entry in (await get("/v1/models")).get("data") or ()])
+    if "llamacpp" in owners:
+        return LlamaServer(http)
+    raise Unreachable(f"The server at {http.url} is not Ollama or llama-server.")

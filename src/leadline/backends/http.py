@@ -1,0 +1,128 @@
+"""HTTP to one upstream server, with its failures as Leadline's errors."""
+
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from leadline.conversation import (
+    BadRequest,
+    Json,
+    LeadlineError,
+    Overflow,
+    PoolFull,
+    UnknownModel,
+    Unreachable,
+    UpstreamError,
+)
+
+T = TypeVar("T")
+
+_OVERFLOW = re.compile(
+    r"exceeds the context length|exceed_context_size_error|exceeds the available context size"
+    r"|maximum context length|greater than the context length"
+)
+_NO_MODEL = re.compile(r"\bmodel\b.*(not found|does not exist)", re.IGNORECASE)
+
+
+def open_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        # Idle connections go before llama-server and vLLM close them, at five seconds.
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),
+        # There is no read timeout: a first prefill can take many minutes.
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=["Accept-Encoding"],
+    )
+
+
+def server_url(address: str) -> str:
+    """The root of a server, from an address as people type it or give it to an SDK."""
+    try:
+        url = URL(address if "://" in address else f"http://{address}")
+    except ValueError as error:
+        raise BadRequest(f"{address!r} is not a server's address: {error}") from error
+    if url.scheme not in ("http", "https") or not url.host or url.user or url.query_string:
+        raise BadRequest("A server's address is http[s]://host[:port][/path], and nothing more.")
+    return str(url).rstrip("/").removesuffix("/v1")
+
+
+def refusal(error: object, status: int = 502) -> LeadlineError:
+    """Leadline's error for a server's `error` value, which is a text or an object."""
+    message = str(error.get("message", error) if isinstance(error, dict) else error)
+    if _OVERFLOW.search(str(error)):
+        return Overflow(message)
+    if "Context size has been exceeded" in message:
+        return PoolFull(message, 503)
+    if status in (400, 404) and _NO_MODEL.search(message):
+        return UnknownModel(message)
+    return UpstreamError(message, status if status >= 400 else 502)
+
+
+def decode(data: bytes, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UpstreamError(f"The server's reply can't be read: {error}") from error
+
+
+class Http:
+    def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
+        self.session, self.url = session, url
+
+    @asynccontextmanager
+    async def open(
+        self, method: str, path: str, **arguments: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Any reply, whatever its status. Leaving before its end closes the connection."""
+        url = URL(self.url + path, encoded=True)
+        try:
+            async with self.session.request(method, url, allow_redirects=False, **arguments) as got:
+                yield got
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise Unreachable(f"No server answers at {self.url}: {error}") from error
+        except aiohttp.ClientError as error:
+            raise UpstreamError(f"The server at {self.url} broke off its reply.") from error
+
+    async def call(
+        self, path: str, shape: type[T], body: Json | None = None, authorization: str | None = None
+    ) -> T:
+        """POST a body, or GET without one."""
+        return decode(await self.read(path, body, authorization), shape)
+
+    async def read(self, path: str, body: Json | None, authorization: str | None) -> bytes:
+        async with self._open_json(path, body, authorization) as response:
+            await _check(response)
+            return await response.read()
+
+    async def lines(
+        self, path: str, body: Json, authorization: str | None
+    ) -> AsyncGenerator[bytes, None]:
+        """Each line that isn't blank, as soon as it is whole."""
+        async with self._open_json(path, body, authorization) as response:
+            await _check(response)
+            while line := await response.content.readline(max_line_length=2**26):
+                if line := line.strip():
+                    yield line
+
+    def _open_json(self, path: str, body: Json | None, authorization: str | None) -> Any:
+        headers = {"Authorization": authorization} if authorization else {}
+        if body is None:
+            return self.open("GET", path, headers=headers)
+        data = aiohttp.BytesPayload(msgspec.json.encode(body), content_type="application/json")
+        return self.open("POST", path, headers=headers, data=data)
+
+
+async def _check(response: aiohttp.ClientResponse) -> None:
+    if response.status < 300:
+        return
+    text = await response.text(errors="replace")
+    try:
+        body = msgspec.json.decode(text, type=Json)
+    except msgspec.DecodeError:
+        body = {"error": f"The server answered {response.status}: {text[:300]}"}
+    raise refusal(body.get("error", body), response.status)

@@ -1,0 +1,42 @@
+"""What the servers that speak the OpenAI protocol have in common."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from msgspec import Struct
+
+from leadline.backends import openai_protocol
+from leadline.backends.base import Backend
+from leadline.conversation import Json, Reply, Request, Unsupported
+
+
+class ModelList(Struct):
+    data: list[Json]
+
+
+class OpenAIServer(Backend):
+    def adapt(self, request: Request) -> Request:
+        if request.route == "/api/generate":
+            for name in ("context", "template"):
+                if request.extra.get(name):
+                    raise Unsupported(f"`{name}` is Ollama's own. {self.kind} has nothing like it.")
+        if request.kind != "chat" and any(message.attachments for message in request.messages):
+            raise Unsupported(f"{self.kind} takes images only in a chat, not in a raw prompt.")
+        return request
+
+    async def generate(self, request: Request) -> AsyncGenerator[Reply, None]:
+        if not request.messages:  # An Ollama client asking for the model to be loaded.
+            await self.model(request)
+            yield Reply(finish="stop")
+            return
+        route, body = await self._encode(request)
+        pieces = openai_protocol.generate(self.http, route, body, request.authorization)
+        async with aclosing(pieces):
+            async for piece in pieces:
+                yield piece
+
+    async def _encode(self, request: Request) -> tuple[str, Json]:
+        return openai_protocol.encode(request)
+
+    async def _listed(self, authorization: str | None) -> list[Json]:
+        return (await self.http.call("/v1/models", ModelList, None, authorization)).data

@@ -1,0 +1,107 @@
+"""OpenAI's spelling of messages, calls and usage, which clients and servers share."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct, json
+
+from leadline.conversation import Attachment, Json, Message, Role, ToolCall, Usage
+from leadline.dialects import parts
+from leadline.dialects.base import given
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+
+
+class Function(Struct):
+    name: str
+    arguments: str | Json | None = None
+
+
+class Call(Struct):
+    function: Function
+    id: str | None = None
+
+
+class Image(Struct):
+    url: str
+
+
+class Part(Struct):
+    type: str
+    text: str = ""
+    image_url: str | Image = ""
+
+
+class WireMessage(Struct):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[Part] | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    tool_calls: list[Call] | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
+
+
+def read_message(message: WireMessage, wire: Json) -> Message:
+    role = _ROLES[message.role]
+    if isinstance(message.content, list):
+        text, attachments = parts.join(map(_read_part, message.content, wire["content"]))
+    else:
+        text, attachments = message.content or "", ()
+    return Message(
+        role,
+        text,
+        message.reasoning_content or message.reasoning or "",
+        tuple(map(_read_call, message.tool_calls)) if message.tool_calls else (),
+        attachments,
+        message.tool_call_id or "",
+        (message.name or "") if role == "tool" else "",
+        wire,
+    )
+
+
+def write_content(message: Message) -> str | list[Json]:
+    if not message.attachments:
+        return message.text
+    return [
+        {"type": "text", "text": part}
+        if isinstance(part, str)
+        else part.wire or {"type": "image_url", "image_url": {"url": part.url}}
+        for part in parts.split(message)
+    ]
+
+
+def write_calls(calls: Sequence[ToolCall]) -> list[Json]:
+    return [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        for c in calls
+    ]
+
+
+def write_usage(usage: Usage) -> Json:
+    cached = given(cached_tokens=usage.cached_tokens)
+    return {
+        "prompt_tokens": usage.prompt_tokens,
+        "completion_tokens": usage.reply_tokens,
+        "total_tokens": usage.prompt_tokens + usage.reply_tokens,
+    } | given(prompt_tokens_details=cached or None)
+
+
+def _read_part(part: Part, wire: Json) -> str | Attachment:
+    if part.type == "text":
+        return part.text
+    image = part.image_url
+    return Attachment(image if isinstance(image, str) else image.url, wire=wire)
+
+
+def _read_call(call: Call) -> ToolCall:
+    arguments = call.function.arguments
+    text = arguments if isinstance(arguments, str) else json.encode(arguments or {}).decode()
+    return ToolCall(call.function.name, text, call.id or "")
