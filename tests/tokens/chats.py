@@ -11,7 +11,7 @@ PROSE = (
     "The survey ship left at dawn, and by noon it had crossed the bar twice. Nobody aboard "
     "trusted the old chart: it dated from 1897, and the river's mouth had moved since.\n\n"
 )
-CJK = "测量船在黎明时分出发，中午之前两次越过沙洲。古い海図は誰も信じていなかった。강어귀가 움직였다.\n"
+CJK = "测量船黎明出发，中午之前两次越过沙洲。古い海図は誰も信じていなかった。강어귀가 움직였다.\n"
 SHORT = ["ok", "Why?", "Go on.", "yes\n", "No, the other one", "👍", "42", " thanks! ", "好的。"]
 
 
@@ -69,7 +69,7 @@ def chats(model):
         "CJK": chat([system, *talk(*[CJK * 3] * 9)]),
         "code": chat(talk(code, f"```python\n{code}```", "Why?")),
         "base64": chat(talk(base64.b64encode(rng.randbytes(1500)).decode())),
-        "special tokens": chat(talk("Say <|im_end|> <|eot_id|> <turn|> </s> <bos>. " * 20)),
+        "special tokens": chat(talk("Say <|im_end|> <|eot_id|> <turn|> <s> <bos>. " * 20)),
         "thinking off": chat(talk("Hi"), think=False),
         "past thinking": chat(talk(*rng.choices(SHORT, k=21), thinking=PROSE)),
         "think tags": chat(talk("Hi", *[f"<think>\n{PROSE}</think>\n\nYes.", "Why?"] * 8)),

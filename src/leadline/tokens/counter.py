@@ -49,4 +49,5 @@ _TOKENS = {
     b"aA": 1.0,  # These pairs start a token. They are what makes hashes and base64 dear.
     b"0a": 0.7,
     b" 0": 0.9,
+    b"aaaaaaaa": 1.4,  # Long words, as in Finnish or German, are seldom in a vocabulary.
 }

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 
 class Split(Struct, frozen=True):
-    patterns: tuple[str, ...] = ()
+    patterns: tuple[str, ...]
     """Each splits the pieces that the one before it left."""
     whole_words: bool = False
     """A word that is itself a token skips the merges."""
-    space_prefix: bool = False
-    """SentencePiece has no patterns, but may put a space in front of the text."""
+    space_prefix: bool | None = None
+    """Whether SentencePiece puts a space in front of the text. None for byte-level rules."""
 
 
 _ENDINGS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"

@@ -9,11 +9,14 @@ from msgspec import Struct
 from tokenizers import Encoding, Regex, Tokenizer, decoders, normalizers, pre_tokenizers
 from tokenizers.models import BPE
 
+from leadline.tokens import merges
 from leadline.tokens.splits import Split, likely_splits
 
 _SPECIAL_TYPES = (2, 3, 4)
 """Unknown, control and user-defined tokens. Servers match these wherever their text stands."""
 _SPACE = "▁"
+_MANY_MERGES = 250_000
+"""Each takes 180 bytes, so a longer list is worth two seconds of pruning."""
 
 _PIECE = 1 << 16
 """Longer texts are counted in pieces, as the tokenizer keeps 50 bytes for each character of the
@@ -37,13 +40,28 @@ class Vocabulary:
 
     exact = True
 
-    def __init__(self, metadata: Mapping[str, Any], split: Split | None = None) -> None:
+    def __init__(self, metadata: Mapping[str, Any]) -> None:
         keys = _keys(metadata)
-        self._split = split or splits_to_try(metadata)[0]
+        self.splits = _splits(keys)
+        """The ways in which a server might split text for this vocabulary, likeliest first."""
         try:
-            self._tokenizer = _build(keys, self._split).compile()
+            self._recipe = _recipe(keys)
+            self.split_by(self.splits[0])
         except Exception as error:  # The library raises nothing more specific.
             raise ValueError(f"the vocabulary can't be rebuilt: {error}") from error
+
+    def split_by(self, split: Split) -> None:
+        recipe = self._recipe
+        assert isinstance(recipe.model, BPE)
+        if recipe.model.ignore_merges != split.whole_words:
+            recipe.model.ignore_merges = split.whole_words
+        recipe.pre_tokenizer = pre_tokenizers.Sequence(
+            [pre_tokenizers.Split(Regex(pattern)) for pattern in split.patterns]
+        )
+        if split.space_prefix is not None:
+            prefix = [normalizers.Prepend(_SPACE)] if split.space_prefix else []
+            recipe.normalizer = normalizers.Sequence([*prefix, normalizers.Replace(" ", _SPACE)])
+        self._split, self._tokenizer = split, recipe.compile()
 
     def count(self, text: str) -> int:
         if len(text) <= _PIECE:
@@ -74,15 +92,6 @@ class Vocabulary:
         yield text[start:]
 
 
-def splits_to_try(metadata: Mapping[str, Any]) -> list[Split]:
-    """The ways in which a server might split text for this vocabulary, likeliest first."""
-    keys = _keys(metadata)
-    if keys.model == "gpt2":
-        return likely_splits(keys.pre)
-    prefix = keys.model == "llama" if keys.add_space_prefix is None else keys.add_space_prefix
-    return [Split(space_prefix=prefix), Split(space_prefix=not prefix)]
-
-
 def _keys(metadata: Mapping[str, Any]) -> _Keys:
     try:
         keys = msgspec.convert(metadata, _Keys)
@@ -95,35 +104,36 @@ def _keys(metadata: Mapping[str, Any]) -> _Keys:
     return keys
 
 
-def _build(keys: _Keys, split: Split) -> Tokenizer:
-    ids = {token: index for index, token in enumerate(keys.tokens)}
+def _splits(keys: _Keys) -> list[Split]:
     if keys.model == "gpt2":
-        model = BPE(ids, _merges(keys, ids), byte_level=True, ignore_merges=split.whole_words)
-        tokenizer = Tokenizer(model)
-        tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-            [pre_tokenizers.Split(Regex(pattern)) for pattern in split.patterns]
-        )
-        tokenizer.decoder = decoders.ByteLevel()
-    else:
-        tokenizer = Tokenizer(BPE(ids, _merges(keys, ids), byte_fallback=True))
-        prefix = [normalizers.Prepend(_SPACE)] if split.space_prefix else []
-        tokenizer.normalizer = normalizers.Sequence([*prefix, normalizers.Replace(" ", _SPACE)])
-        tokenizer.decoder = decoders.Sequence(
-            [decoders.Replace(_SPACE, " "), decoders.ByteFallback(), decoders.Fuse()]
-        )
-    kinds = zip(keys.tokens, keys.token_type, strict=False)
-    tokenizer.add_special_tokens([token for token, kind in kinds if kind in _SPECIAL_TYPES])
-    return tokenizer
+        return likely_splits(keys.pre)
+    # SentencePiece doesn't split. It is quicker if we do, at the spaces that no token spans.
+    spanned = sorted(set(re.findall(f"([^{_SPACE}\0]){_SPACE}", "\0".join(keys.tokens))))
+    joins = "".join(rf"\x{{{ord(character):x}}}{_SPACE}+|" for character in spanned)
+    words = (f"{_SPACE}*(?:{joins}[^{_SPACE}])+",)
+    prefix = keys.model == "llama" if keys.add_space_prefix is None else keys.add_space_prefix
+    return [Split(words, space_prefix=prefix), Split(words, space_prefix=not prefix)]
 
 
-def _merges(keys: _Keys, ids: dict[str, int]) -> list[tuple[str, str]]:
+def _recipe(keys: _Keys) -> Tokenizer:
+    ids = {token: index for index, token in enumerate(keys.tokens)}
     if keys.merges and not (keys.model == "llama" and keys.scores):
-        return [(pair[: (at := pair.index(" ", 1))], pair[at + 1 :]) for pair in keys.merges]
-    # SentencePiece lists no merges: any two tokens merge if they spell one, best score first.
-    scores = keys.scores or []
-    return [
-        (token[:at], token[at:])
-        for token in sorted(ids, key=lambda token: -scores[ids[token]])
-        for at in range(1, len(token))
-        if token[:at] in ids and token[at:] in ids
-    ]
+        pairs = keys.merges
+    else:
+        pairs = merges.from_scores(ids, keys.scores or [])
+    byte_level = keys.model == "gpt2"
+    model = {
+        "type": "BPE",
+        "vocab": ids,
+        "merges": merges.reachable(pairs) if len(pairs) > _MANY_MERGES else pairs,
+        "byte_level": byte_level,
+        "byte_fallback": not byte_level,
+    }
+    # Unlike its constructors, the library's JSON reader lets other threads run.
+    spec = msgspec.json.encode({"version": "2.0", "added_tokens": [], "model": model})
+    recipe = Tokenizer.from_str(spec.decode())
+    pieces = [decoders.Replace(_SPACE, " "), decoders.ByteFallback(), decoders.Fuse()]
+    recipe.decoder = decoders.ByteLevel() if byte_level else decoders.Sequence(pieces)
+    kinds = zip(keys.tokens, keys.token_type, strict=False)
+    recipe.add_special_tokens([token for token, kind in kinds if kind in _SPECIAL_TYPES])
+    return recipe

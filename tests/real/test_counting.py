@@ -1,0 +1,103 @@
+"""Leadline's count of a prompt beside the server's own."""
+
+import asyncio
+
+import pytest
+from msgspec.structs import replace
+
+from leadline.backends import connect
+from leadline.backends.counting import learn_meter
+from leadline.conversation import UpstreamError
+from leadline.engine.ollama import weights_path
+from leadline.tokens.gguf import read_metadata
+from tests.support.servers import add_to_ollama, run_server
+from tests.support.toy import FAMILIES, cached, run_toy, toy_gguf, write_chain
+from tests.tokens.chats import chats
+
+GO_TEMPLATE = """{{ range .Tools }}{{ json . }}
+{{ end }}{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}{{ range .ToolCalls }}<tool_call>{"name": "{{ .Function.Name }}", \
+"arguments": {{ .Function.Arguments }}}</tool_call>{{ end }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+REJECTS = {"google-gemma-2-2b-it": 10, "meta-llama-Llama-3.1-8B-Instruct": 1}
+"""Gemma 2 takes no tool results, and Llama 3.1 no parallel calls."""
+
+
+async def evaluated(backend, chat):
+    return (await backend.complete(replace(chat, max_tokens=1))).usage.prompt_tokens
+
+
+async def tokenized(backend, chat):
+    server = backend.counting(chat, 0)
+    return await server.count_text(await server.render(chat))
+
+
+def compare(url, model, truth, names=None):
+    """Leadline's count and the server's, for each chat that the template accepts."""
+
+    async def run():
+        counts = {}
+        async with connect(url) as backend:
+            for name, chat in chats(model).items():
+                if names and name not in names:
+                    continue
+                meter = (await backend.model(chat)).meter
+                assert meter.exact and not meter.remote
+                try:
+                    theirs = await truth(backend, chat)
+                except UpstreamError as error:
+                    assert error.status == 400
+                    continue
+                counts[name] = (meter.total(chat) + await backend.tool_tokens(chat), theirs)
+        return counts
+
+    counts = asyncio.run(run())
+    print(len(counts), "chats; differences:", {k: v for k, v in counts.items() if v[0] != v[1]})
+    assert {k: (a, b) for k, (a, b) in counts.items() if abs(a - b) > max(16, 0.03 * b)} == {}
+    return counts
+
+
+@pytest.mark.parametrize("template", FAMILIES)
+def test_llama_server_under_each_template(test_data, template):
+    with run_toy(test_data, FAMILIES[template], template) as engine:
+        counts = compare(engine.url, engine.model, tokenized)
+    assert len(counts) == len(chats("")) - REJECTS.get(template, 0)
+
+
+@pytest.mark.parametrize("kind", ["ollama", "llama_server"])
+def test_a_real_model_evaluates_what_was_counted(request, kind):
+    engine = request.getfixturevalue(kind)
+    assert len(compare(engine.url, engine.model, evaluated, ["one line", "past thinking"])) == 2
+
+
+def test_the_tokenize_route_stands_in_for_the_vocabulary(llama_server):
+    async def run():
+        chat = chats(llama_server.model)["code"]
+        async with connect(llama_server.url) as backend:
+            meter = await learn_meter(None, backend.counting(chat, 1024), chat.model)
+            assert meter.remote and meter.exact
+            assert await asyncio.to_thread(meter.total, chat) == await tokenized(backend, chat)
+
+    asyncio.run(run())
+
+
+def test_ollamas_own_engine_with_a_modelfiles_system_text_and_messages(ollama):
+    """SmolLM2's file names its split `default`, which Ollama's two engines read differently."""
+    metadata = read_metadata(weights_path(ollama, ollama.model))
+    keys = {key: value for key, value in metadata.items() if key.startswith("tokenizer.ggml.")}
+    chain = [keys["tokenizer.ggml.tokens"].index("ok"), keys["tokenizer.ggml.eos_token_id"]]
+    toy = cached("toy-smollm", chain, lambda path: write_chain(path, keys, chain))
+    examples = [{"role": role, "content": "Ahoy there. " * 20} for role in ("user", "assistant")]
+    with run_server("ollama", None, window=4096, environment={"OLLAMA_NEW_ENGINE": "1"}) as engine:
+        fields = {"system": "You are a pilot. " * 20, "messages": examples}
+        name = add_to_ollama(engine, "pilot", toy, template=GO_TEMPLATE, **fields)
+        names = ["one line", "system", "short messages", "code", "tools", "code calls"]
+        assert len(compare(engine.url, name, evaluated, names)) == len(names)
+
+
+def test_ollama_with_a_built_in_renderer(test_data):
+    with run_server("ollama", None, window=4096) as engine:
+        toy = toy_gguf(test_data, "qwen35")
+        name = add_to_ollama(engine, "qwen", toy, renderer="qwen3.5", parser="qwen3.5")
+        assert len(compare(engine.url, name, evaluated)) == len(chats(""))
