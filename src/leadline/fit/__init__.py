@@ -1,0 +1,10 @@
+"""Making a request fit its window. Pure: the result depends on the request and the room alone.
+
+`plan` decides from sizes what stays, and `render` writes that out, with `shrink` for items that
+stay in part and `recall` for the passages that come back.
+"""
+
+from leadline.fit.fitter import Fitted, Fitter, Room
+from leadline.fit.wording import repeats_marker
+
+__all__ = ["Fitted", "Fitter", "Room", "repeats_marker"]

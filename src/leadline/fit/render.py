@@ -1,0 +1,97 @@
+"""Writing a plan out as messages, and accounting for every token."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from leadline.conversation import Message
+from leadline.fit import wording
+from leadline.fit.abridge import Abridger
+from leadline.fit.plan import Plan
+from leadline.fit.recall import Recaller
+from leadline.fit.units import call_of
+from leadline.fit.weights import Weight
+from leadline.tokens.meter import Meter
+
+
+class Rendered(Struct, kw_only=True):
+    messages: list[Message]
+    size: int
+    """The messages' tokens, without the frame and the tools."""
+    recalled: int = 0
+    words: int = 0
+    evicted: list[int] = []
+    shrunk: list[int] = []
+
+
+def render(
+    messages: Sequence[Message],
+    weights: Sequence[Weight],
+    sizes: Sequence[int],
+    plan: Plan,
+    *,
+    meter: Meter,
+    abridger: Abridger,
+    recaller: Recaller,
+    recall: bool,
+) -> Rendered:
+    out = {index: messages[index] for index in plan.kept}
+    size = {index: sizes[index] for index in plan.kept}
+    evicted = [index for index in range(len(messages)) if index not in out]
+    marker = wording.marker(plan.hidden) if plan.hidden else ""
+    recalled = words = 0
+
+    for index, cap in sorted(plan.caps.items()):
+        question = _question(messages, index, cap.asker) if recall else ""
+        inside = marker if index in plan.task else ""
+        short = abridger.abridge(messages[index], weights[index], cap.tokens, question, inside)
+        if inside and inside in short.message.text:
+            marker = ""
+        out[index], size[index] = short.message, short.size
+        recalled, words = recalled + short.recalled, words + short.words
+    shrunk = [index for index in sorted(plan.caps) if out[index] is not messages[index]]
+    shown = {index: out[index].text for index in shrunk}
+
+    before: dict[int, list[str]] = {}
+    after: dict[int, list[str]] = {}
+    quoted = 0
+    if plan.task:
+        # The count comes last: it changes at every compaction, and the quotes seldom do.
+        standing = recaller.standing(evicted if plan.standing else [], plan.standing)
+        after[plan.task[-1]] = [standing.text, marker]
+        quoted += standing.recalled
+    for index, tokens in plan.recalls.items():
+        # What was shrunk around this very question has already given its best.
+        sources = sorted(evicted + [i for i in shrunk if plan.caps[i].asker != index])
+        quotes = recaller.passages(messages[index].text, sources, shown, tokens)
+        (after if index in plan.task else before).setdefault(index, []).append(quotes.text)
+        quoted += quotes.recalled
+
+    added = 0
+    for index in before.keys() | after.keys():
+        parts = [*before.get(index, ()), out[index].text, *after.get(index, ())]
+        text = "\n\n".join(filter(None, parts))
+        if text != out[index].text:
+            out[index] = out[index].with_text(text)
+            grown = meter.message(out[index]) - size[index]
+            size[index] += grown
+            added += grown
+    quoted = max(0, min(quoted, added))
+    return Rendered(
+        messages=list(out.values()),
+        size=sum(size.values()),
+        recalled=recalled + quoted,
+        words=words + max(0, added - quoted),
+        evicted=evicted,
+        shrunk=shrunk,
+    )
+
+
+def _question(messages: Sequence[Message], index: int, asker: int) -> str:
+    """What to keep of a message. A result is also read for what its call was looking for."""
+    if asker < 0:
+        return ""
+    question = messages[asker].text
+    if messages[index].role == "tool" and (call := call_of(messages, index)):
+        return f"{call.arguments[:120]}\n{question}"
+    return question

@@ -1,0 +1,81 @@
+"""Text in the form that ranking searches.
+
+A text becomes one string of stems, each between spaces, so that looking for a term is a
+substring search. Scripts written without spaces stay as they are, and are sought in pairs of
+characters.
+"""
+
+import re
+import unicodedata
+from threading import Lock
+
+import Stemmer
+
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_RUN = re.compile(f"[{_UNSPACED}]+")
+_PART = re.compile(rf"[{_UNSPACED}]+|[A-Z]+(?![^\W\dA-Z])|\d+|[A-Z]?[^\W\dA-Z{_UNSPACED}]+|[A-Z]")
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
+_PUNCTUATION = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
+_LONGEST_WORD = 40
+_MOST_WORDS = 50_000
+
+_COMMON = frozenset(
+    """a about after again all also am an and any are as at be been before being both but by can
+    could d did do does doing don for from had has have having he her here hers him his how i if
+    in into is it its just ll m me more most my no nor not of on once only or other our out over
+    please re s she should so some such t than that the their them then there these they this
+    those to too up us ve very was we were what when where which while who whom whose why will
+    with would you your""".split()  # noqa: SIM905
+)
+
+
+class Terms(dict[bytes, str]):
+    """Maps each word as written to its searchable form."""
+
+    def __init__(self) -> None:
+        self._stemmer = Stemmer.Stemmer("english", 0)
+        self._lock = Lock()
+
+    def searchable(self, text: str) -> str:
+        if "\\" in text:  # Tool output is often JSON, with its text escaped.
+            text = _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else " ", text)
+        words = text.encode(errors="replace").translate(_PUNCTUATION).split()
+        return "".join(map(self.__getitem__, words))
+
+    def sought(self, question: str) -> list[str]:
+        """The question's terms in order, each as a substring of `searchable` text."""
+        terms = []
+        for word in self.searchable(question).split():
+            if _RUN.match(word):
+                terms += [word[at : at + 2] for at in range(max(1, len(word) - 1))]
+            else:
+                terms.append(f" {word} ")
+        return terms
+
+    def __missing__(self, written: bytes) -> str:
+        word = written.decode()
+        if word.isascii() and (word.isdigit() or len(word) > _LONGEST_WORD):
+            return f" {word} "
+        if word.isascii() and word.isalpha() and word[1:].islower():
+            form = self._stem(word.lower())
+        else:
+            parts = _PART.findall(unicodedata.normalize("NFKC", word))
+            if len(parts) > 1 and word.isascii():
+                parts.append(word)  # `retryLimit` is found by its parts and as a whole.
+            form = "".join([self._stem(part.casefold()) for part in parts])
+        if len(word) <= _LONGEST_WORD:
+            if len(self) > _MOST_WORDS:
+                self.clear()
+            self[written] = form
+        return form
+
+    def _stem(self, word: str) -> str:
+        if word in _COMMON:
+            return ""
+        if not word.isascii():
+            # Cutting the ending off stands in for a stemmer of every other language.
+            return f" {word if _RUN.match(word) else word[:6]} "
+        if len(word) < 4:
+            return f" {word} "
+        with self._lock:
+            return f" {self._stemmer.stemWord(word)} "
