@@ -98,7 +98,7 @@ async def _install(package: Package, prefix: Path, progress: Progress) -> list[s
     progress(label, 0, None)
     try:
         records = await rattler.solve(
-            ["conda-forge"],
+            [os.environ.get("LEADLINE_CONDA_MIRROR") or "conda-forge"],
             [f"{package.name} >={package.version} {_BUILD}"],
             gateway=rattler.Gateway(cache_dir=cache_folder("packages") / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
