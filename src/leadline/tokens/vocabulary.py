@@ -1,6 +1,7 @@
 """A model's own tokenizer, rebuilt from the `tokenizer.ggml.*` keys of its GGUF file."""
 
 import re
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -42,6 +43,8 @@ class Vocabulary:
 
     def __init__(self, metadata: Mapping[str, Any]) -> None:
         keys = _keys(metadata)
+        # The tokenizer keeps a cache of up to 35 MB for each thread that is in it at one time.
+        self._lock = threading.Lock()
         self.splits = _splits(keys)
         """The ways in which a server might split text for this vocabulary, likeliest first."""
         try:
@@ -75,10 +78,11 @@ class Vocabulary:
         return self._tokenizer.decode(ids, skip_special_tokens=False)
 
     def _encode(self, text: str) -> Encoding:
-        try:
-            return self._tokenizer.encode(text)
-        except (TypeError, UnicodeError):  # Half an emoji, which servers replace likewise.
-            return self._tokenizer.encode(_SURROGATE.sub("\ufffd", text))
+        with self._lock:
+            try:
+                return self._tokenizer.encode(text)
+            except (TypeError, UnicodeError):  # Half an emoji, which servers replace likewise.
+                return self._tokenizer.encode(_SURROGATE.sub("\ufffd", text))
 
     def _pieces(self, text: str) -> Iterator[str]:
         """Cuts between two words, which changes no count, if there are two near the end."""
