@@ -37,4 +37,15 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (model, digest, kv_cache)
         )""",
     ),
+    (  # 3: the ledger
+        """CREATE TABLE requests (
+            number INTEGER PRIMARY KEY,
+            id TEXT NOT NULL,
+            model TEXT NOT NULL,
+            original_tokens INTEGER,
+            body BLOB NOT NULL
+        )""",
+        "CREATE INDEX requests_by_id ON requests (id)",
+        "CREATE INDEX requests_by_model ON requests (model, original_tokens)",
+    ),
 )

@@ -51,7 +51,7 @@ def choose(
     )
 
 
-def _name(model: str) -> str:
+def stored_name(model: str) -> str:
     """Ollama takes a name in any case, with or without its default tag."""
     return model.lower().removesuffix(":latest")
 
@@ -66,11 +66,11 @@ class Profiles:
         return self._select("ORDER BY model, applied")
 
     def named(self, model: str) -> list[Profile]:
-        return self._select("WHERE model = ? ORDER BY applied", _name(model))
+        return self._select("WHERE model = ? ORDER BY applied", stored_name(model))
 
     def put(self, profile: Profile) -> None:
         """Replace the name's profiles, but for those of other weights or another cache type."""
-        name, digest, kv_cache = _name(profile.model), profile.digest, profile.kv_cache
+        name, digest, kv_cache = stored_name(profile.model), profile.digest, profile.kv_cache
         with self._store.write() as db:
             db.execute(
                 "DELETE FROM profiles WHERE model = :name "
@@ -84,7 +84,9 @@ class Profiles:
 
     def remove(self, model: str) -> int:
         with self._store.write() as db:
-            return db.execute("DELETE FROM profiles WHERE model = ?", (_name(model),)).rowcount
+            return db.execute(
+                "DELETE FROM profiles WHERE model = ?", (stored_name(model),)
+            ).rowcount
 
     def _select(self, clause: str, *values: str) -> list[Profile]:
         fields = Profile.__struct_fields__

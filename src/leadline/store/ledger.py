@@ -1,0 +1,117 @@
+"""The ledger: what became of each request, in numbers and codes. It holds no prompt or reply."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, json
+
+from leadline.conversation import BadRequest, Usage
+from leadline.store.database import Store
+from leadline.store.profiles import stored_name
+
+KEPT_REQUESTS = 50_000
+
+
+class Tokens(Struct, frozen=True, kw_only=True):
+    """A receipt's figures."""
+
+    window: int
+    budget: int
+    original: int
+    forwarded: int
+    head: int = 0
+    evicted: int = 0
+    recalled: int = 0
+    marker: int = 0
+    exact: bool = True
+
+    @property
+    def kept(self) -> int:
+        """What was forwarded in its own place, the head aside."""
+        return max(self.forwarded - self.head - self.recalled - self.marker, 0)
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    id: str
+    time: float
+    """When the request came, in seconds since 1970."""
+    route: str
+    model: str
+    status: int = 200
+    error: str = ""
+    """The error's code. A stream that broke off has one, though its status was 200."""
+    compacted: bool = False
+    tokens: Tokens | None = None
+    """None for a request that failed before it was counted."""
+    evicted_messages: Sequence[tuple[int, int]] = ()
+    shrunk_messages: Sequence[int] = ()
+    flags: Sequence[str] = ()
+    checks: Sequence[str] = ()
+    usage: Usage | None = None
+    seconds: float = 0
+    fit_seconds: float | None = None
+    first_token_seconds: float | None = None
+
+    @property
+    def outcome(self) -> str:
+        """`whole`, `compacted`, `refused`, `cancelled` or `failed`."""
+        if not self.error:
+            return "compacted" if self.compacted else "whole"
+        if self.error == "cancelled":
+            return self.error
+        return "refused" if 400 <= self.status < 500 else "failed"
+
+    @property
+    def cache_reuse(self) -> float | None:
+        """The share of the prompt that the server had cached, where it says."""
+        if not self.usage or self.usage.cached_tokens is None or not self.usage.prompt_tokens:
+            return None
+        return self.usage.cached_tokens / self.usage.prompt_tokens
+
+
+_decode = json.Decoder(Entry).decode
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def add(self, entries: Sequence[Entry], keep: int = KEPT_REQUESTS) -> None:
+        """Add entries, and forget all but the newest `keep`."""
+        rows = [
+            (e.id, stored_name(e.model), e.tokens and e.tokens.original, json.encode(e))
+            for e in entries
+        ]
+        with self._store.write() as db:
+            db.executemany(
+                "INSERT INTO requests (id, model, original_tokens, body) VALUES (?, ?, ?, ?)", rows
+            )
+            db.execute(
+                "DELETE FROM requests WHERE number <= (SELECT max(number) FROM requests) - ?",
+                (keep,),
+            )
+
+    def latest(
+        self, limit: int, *, after: int = 0, model: str | None = None
+    ) -> tuple[list[Entry], int]:
+        """The last `limit` entries to finish, oldest first, and the `after` that follows them."""
+        rows = self._store.read(
+            "SELECT number, body FROM requests WHERE number > ?1 AND (?2 IS NULL OR model = ?2) "
+            "ORDER BY number DESC LIMIT ?3",
+            (after, model and stored_name(model), limit),
+        )
+        return [_decode(body) for _, body in reversed(rows)], rows[0][0] if rows else after
+
+    def get(self, request_id: str) -> Entry:
+        rows = self._store.read("SELECT body FROM requests WHERE id = ?", (request_id,))
+        if not rows:
+            raise BadRequest(
+                f"There is no request {request_id} in {self._store.path}. "
+                f"The ledger holds the last {KEPT_REQUESTS:,} that have finished."
+            )
+        return _decode(rows[-1][0])
+
+    def peak(self, model: str) -> int | None:
+        """The largest prompt that clients sent for a model, before any compaction."""
+        query = "SELECT max(original_tokens) FROM requests WHERE model = ?"
+        tokens: int | None = self._store.read(query, (stored_name(model),))[0][0]
+        return tokens
