@@ -1,0 +1,45 @@
+"""Turns raw replies into an attempt's status. It needs no model, so stored runs can be regraded."""
+
+from msgspec.structs import replace
+
+from leadline.conversation import Reply, ToolCall
+from leadline.judge import calls_in_text, judge
+from leadline.probe.cases import Case, Suite
+from leadline.probe.records import Attempt, Mode, Status, Step
+from leadline.probe.world import Grade, Play
+
+
+def calls_of(step: Step, mode: Mode, case: Case) -> tuple[ToolCall, ...]:
+    wants_calls = case.expect is None or case.expect.calls is not None
+    return calls_in_text(step.text) if mode == "prompted" and wants_calls else step.calls
+
+
+def graded(attempt: Attempt, suite: Suite, case: Case, mode: Mode) -> Attempt:
+    if attempt.status in ("timeout", "error", "undelivered"):
+        return attempt
+    if attempt.steps and attempt.steps[-1].cut:
+        return unscored(attempt, "cut", "the reply reached the output cap or the window's end")
+    grade = grade_steps(attempt.steps, suite, case, mode)
+    if grade is None:
+        return unscored(attempt, "running", "the task is unfinished")
+    if grade.kind == "unchecked":
+        return unscored(attempt, "unchecked", grade.reason)
+    status: Status = "passed" if grade.kind == "ok" else "failed"
+    return replace(attempt, status=status, kind=grade.kind, reason=grade.reason)
+
+
+def unscored(attempt: Attempt, status: Status, reason: str) -> Attempt:
+    return replace(attempt, status=status, kind=status, reason=reason)
+
+
+def grade_steps(steps: list[Step], suite: Suite, case: Case, mode: Mode) -> Grade | None:
+    """None if the model has more to do."""
+    if case.world:
+        play = Play(case.world, suite.tools_of(case))
+        for step in steps:
+            play.step(step.text, calls_of(step, mode, case))
+        return play.grade
+    if not steps or not case.expect:
+        return None
+    verdict = judge(Reply(text=steps[0].text, calls=calls_of(steps[0], mode, case)), case.expect)
+    return Grade(verdict.kind, verdict.reason)

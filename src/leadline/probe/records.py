@@ -1,0 +1,139 @@
+"""What the store keeps of a run: its plan, and an attempt for each case, depth and sample."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from leadline.conversation import Flag, ToolCall, Usage
+from leadline.probe.cases import Suite
+
+BASELINE = 0
+"""The depth of the unpadded prompts."""
+
+Mode = Literal["native", "prompted"]
+Place = Literal["history", "system"]
+
+Status = Literal[
+    "passed", "failed", "cut", "timeout", "error", "undelivered", "unchecked", "running"
+]
+"""Only the first two are scored. `running` is a task that was interrupted between its steps."""
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """The user's choices. In a plan, `samples`, `temperature` and `max_tokens` are filled in."""
+
+    depths: tuple[str, ...] = ()
+    """As typed: `2000`, `8k` or `75%`. With none, a ladder up to the window."""
+    require_depth: int | None = None
+    cases: int | None = None
+    samples: int | None = None
+    temperature: float | None = None
+    think: bool | str | None = None
+    max_tokens: int | None = None
+    num_ctx: int | None = None
+    timeout: float = 1800
+    mode: Mode = "native"
+    filler: str = "prose"
+    """A kind of filler, or a file."""
+    filler_in: Place = "history"
+    seed: int = 0
+    stop_early: bool = True
+    guarded: bool = False
+
+
+class Subject(Struct, frozen=True, kw_only=True):
+    """The model, as its server ran it."""
+
+    model: str
+    digest: str
+    server: str
+    """Its kind, such as `Ollama`."""
+    upstream: str
+    """Empty for an engine that Leadline started."""
+    window: int
+    trained_window: int | None = None
+    exact: bool = True
+    """Whether prompts were sized with the model's own tokenizer."""
+    kv_cache: str | None = None
+    """The KV cache's type in effect. None where the server doesn't tell."""
+    kv_cache_asked: str | None = None
+    kv_bytes: int | None = None
+    memory_bytes: int | None = None
+    """All that the server loaded for the model, KV cache included."""
+
+
+class Passage(Struct, frozen=True, array_like=True):
+    """A piece of filler. In a chat, `answer` is the assistant's turn."""
+
+    text: str
+    answer: str = ""
+
+
+class Rung(Struct, frozen=True):
+    """One depth."""
+
+    depth: int
+    passages: list[int]
+    """For each of the plan's cases, how many of the filler's passages pad it."""
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """Enough to rebuild every prompt."""
+
+    subject: Subject
+    settings: Settings
+    suite: Suite
+    """With only the chosen cases, in the order in which they are asked."""
+    rungs: list[Rung]
+    """The baseline, then each depth from the shallowest."""
+    filler: list[Passage] = []
+    facts: dict[str, float] = {}
+    """Each planted fact with its place, from 0 at the filler's start to 1 at its end."""
+    scale: float = 1
+    """The server's tokens for each one counted here, where the tokenizer is out of reach."""
+    notes: list[str] = []
+
+
+class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One request's reply. Only a task in a world has more than one."""
+
+    text: str = ""
+    thinking: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    """Those that the server parsed. Prompted calls are in `text`."""
+    cut: bool = False
+    seconds: float = 0
+    usage: Usage | None = None
+    sent_tokens: int = 0
+    """Leadline's own count of the prompt that it sent."""
+    window: int = 0
+    """What the server had allocated."""
+    flags: tuple[Flag, ...] = ()
+    """From the guard's receipt."""
+
+
+class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    case: str
+    depth: int
+    sample: int = 0
+    guard_limit: int | None = None
+    """The safe depth that the guard kept this attempt inside. None if it was unguarded."""
+    status: Status
+    kind: str = ""
+    """`ok`, the name of the failure, or else the status."""
+    reason: str = ""
+    steps: list[Step] = []
+    fresh_load: bool = False
+    """It was the first request after the model was unloaded or its server started."""
+
+    @property
+    def guarded(self) -> bool:
+        return self.guard_limit is not None
+
+    @property
+    def scored(self) -> bool:
+        return self.status in ("passed", "failed")
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
