@@ -97,7 +97,8 @@ class Backend(ABC):
         if not request.tools:
             return 0
         model = await self.model(request)
-        key = (model.digest, xxh3_128_digest(json.encode(request.tools)))
+        opening = [message.role == "system" for message in request.messages[:1]]
+        key = (model.digest, *opening, xxh3_128_digest(json.encode(request.tools)))
         server = self.counting(request, model.window)
         return await self._once(self._tools, key, lambda: count_tools(request, model.meter, server))
 

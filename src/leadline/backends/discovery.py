@@ -19,7 +19,7 @@ _OLDEST_OLLAMA = (0, 12, 6)  # The first that can be told not to cut a prompt.
 
 @asynccontextmanager
 async def connect(url: str, authorization: str | None = None) -> AsyncIterator[Backend]:
-    """The backend for the server at `url`. Raises `Unreachable` if there is none."""
+    """The backend for the server at `url`. Raises `Unreachable` or `UpstreamError`."""
     async with open_session() as session:
         http = Http(session, server_url(url))
         try:
@@ -45,12 +45,14 @@ async def _look(url: str) -> str | None:
 
 
 async def _identify(http: Http, authorization: str | None) -> Backend:
+    refusals = []
+
     async def get(path: str) -> Json:
         try:
             return await http.call(path, Json, None, authorization)
         except UpstreamError as error:
-            if error.status in (401, 403, 503):
-                raise Unreachable(f"The server at {http.url} answers: {error}") from error
+            if error.status in (401, 403, 503):  # It wants a key, or is still loading.
+                refusals.append(error)
             return {}
 
     about = await get("/api/version")
@@ -64,4 +66,6 @@ async def _identify(http: Http, authorization: str | None) -> Backend:
     owners = str([entry.get("owned_by") for entry in (await get("/v1/models")).get("data") or ()])
     if "llamacpp" in owners:
         return LlamaServer(http)
+    if refusals:
+        raise UpstreamError(f"The server at {http.url} answers: {refusals[0]}", refusals[0].status)
     raise Unreachable(f"The server at {http.url} is not Ollama or llama-server.")

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from io import BytesIO
 from typing import Any, TypeVar
 
 import aiohttp
@@ -109,12 +110,17 @@ class Http:
                 if line := line.strip():
                     yield line
 
-    def _open_json(self, path: str, body: Json | None, authorization: str | None) -> Any:
+    def _open_json(
+        self, path: str, body: Json | None, authorization: str | None
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         headers = {"Authorization": authorization} if authorization else {}
         if body is None:
             return self.open("GET", path, headers=headers)
-        data = aiohttp.BytesPayload(msgspec.json.encode(body), content_type="application/json")
-        return self.open("POST", path, headers=headers, data=data)
+        headers["Content-Type"] = "application/json"
+        data = msgspec.json.encode(body)
+        # aiohttp writes bytes at once, and a file in chunks that let other requests run.
+        payload = data if len(data) <= 2**20 else BytesIO(data)
+        return self.open("POST", path, headers=headers, data=payload)
 
 
 async def _check(response: aiohttp.ClientResponse) -> None:

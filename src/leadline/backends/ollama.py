@@ -67,6 +67,7 @@ class Ollama(Backend):
     def __init__(self, http: Http) -> None:
         super().__init__(http)
         self._shows: LRUCache[Hashable, _Show] = LRUCache(256)
+        self._in_use: LRUCache[str, _Show] = LRUCache(256)
         self._windows: LRUCache[Hashable, int] = LRUCache(256)
 
     async def listings(self, authorization: str | None = None) -> list[Listing]:
@@ -103,10 +104,11 @@ class Ollama(Backend):
         return _Counting(self.http, request, window)
 
     def generate(self, request: Request) -> AsyncGenerator[Reply, None]:
-        if isinstance(request.think, str) and not request.route.startswith("/api/"):
-            show = self._shows.get(full_name(request.model))
-            if not show or show.architecture not in ("gptoss", "gpt-oss"):
-                request = replace(request, think=True)  # Only these models take an effort.
+        # Other protocols' clients ask any model for an effort, and Ollama would refuse most.
+        if request.think and request.route.startswith("/v1/"):
+            show = self._in_use.get(request.model) or _Show()
+            if show.architecture not in ("gptoss", "gpt-oss"):
+                request = replace(request, think="thinking" in show.capabilities or None)
         return ollama_protocol.generate(self.http, request)
 
     async def unload(self, name: str) -> bool:
@@ -127,7 +129,7 @@ class Ollama(Backend):
         if entry is None:
             raise UnknownModel(f"model '{request.model}' not found")
         show = await self._show(entry, request.authorization)
-        self._shows[full_name(request.model)] = show
+        self._in_use[request.model] = show
         window = show.trained_window if show.remote_host else await self._window(request, entry)
         if not window:
             raise Unsupported(f"Ollama doesn't say what window '{entry.name}' has.")
@@ -186,7 +188,7 @@ class Ollama(Backend):
             except UnknownModel:  # Still loaded, though its name has been removed.
                 return _Show()
 
-        return await self._once(self._shows, (entry.digest,), fetch)
+        return await self._once(self._shows, ("show", entry.digest), fetch)
 
 
 class _Rendered(Struct):

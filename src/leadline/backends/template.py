@@ -41,6 +41,6 @@ async def _render(server: CountingServer, request: Request) -> str:
     try:
         return await server.render(request) or ""
     except UpstreamError as error:
-        if error.status in (400, 500):
+        if error.status in (400, 422, 500):
             return ""
         raise

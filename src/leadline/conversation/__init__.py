@@ -13,13 +13,14 @@ from leadline.conversation.errors import (
     Unsupported,
     UpstreamError,
 )
-from leadline.conversation.receipt import Flag, Receipt
+from leadline.conversation.receipt import Check, Flag, Receipt
 from leadline.conversation.reply import Finish, Reply, Usage
 from leadline.conversation.request import Attachment, Json, Kind, Message, Request, Role, ToolCall
 
 __all__ = [
     "Attachment",
     "BadRequest",
+    "Check",
     "Finish",
     "Flag",
     "Json",

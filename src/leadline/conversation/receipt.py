@@ -10,6 +10,13 @@ class Flag(Struct, frozen=True):
     message: str
 
 
+class Check(Struct, frozen=True):
+    """The judge's verdict on one attempt at a reply. The reason may quote the reply."""
+
+    verdict: str
+    reason: str = ""
+
+
 class Receipt(Struct, kw_only=True):
     """`original - evicted + recalled + marker = forwarded`, always."""
 
@@ -29,6 +36,8 @@ class Receipt(Struct, kw_only=True):
     shrunk_messages: list[int] = []
     """Messages that were forwarded in part."""
     flags: list[Flag] = []
+    checks: list[Check] = []
+    """One for each attempt, where the request declares or expects something of its reply."""
 
     @property
     def noteworthy(self) -> bool:

@@ -1,0 +1,65 @@
+"""What can be wrong with a reply that the server calls a success."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from leadline.conversation import Check, Flag, Receipt, Reply, Request, Usage
+from leadline.fit import repeats_marker
+from leadline.judge import Expect, judge, judge_declared
+from leadline.judge.verdict import first_failure
+
+FAILED = "reply_failed"
+
+
+def check_reply(reply: Reply, request: Request, expect: Expect | None, receipt: Receipt) -> None:
+    """Put the judge's verdict in the receipt, if there is anything to hold the reply to."""
+    if not (expect or reply.calls or request.tool_choice or request.schema is not None):
+        return
+    verdicts = [judge_declared(reply, request), *([judge(reply, expect)] if expect else [])]
+    verdict = first_failure(verdicts)
+    receipt.checks.append(Check(verdict.kind, verdict.reason))
+    if verdict.failed:
+        receipt.flags.append(Flag(FAILED, f"{verdict.kind}: {verdict.reason}."))
+    elif not verdict.ok:
+        receipt.flags.append(Flag("reply_unchecked", f"Not checked: {verdict.reason}."))
+
+
+def reply_flags(reply: Reply, *, window_limits: bool) -> Iterator[Flag]:
+    """`window_limits` says that the reply would meet the window's end before any other cap."""
+    if reply.finish == "length" and window_limits:
+        yield Flag(
+            "reply_cut_by_window",
+            "The window filled before the reply ended. Raise --reply-reserve or the window.",
+        )
+    if reply.thinking and not reply.text.strip() and not reply.calls:
+        yield Flag(
+            "thinking_only",
+            "The reply is empty: thinking took all its tokens. "
+            "Allow more tokens, or turn thinking off with --no-think.",
+        )
+    if any(repeats_marker(call.arguments) for call in reply.calls):
+        yield Flag(
+            "marker_in_call",
+            "A tool call repeats Leadline's note about left-out text. "
+            "The model may be about to write that note in place of the text.",
+        )
+
+
+def usage_flags(usage: Usage | None, request: Request, receipt: Receipt) -> Iterator[Flag]:
+    """A cut that the server made by itself shows only in its count."""
+    sent = receipt.forwarded_tokens
+    if not usage or not 0 < usage.prompt_tokens < sent * (0.9 if receipt.exact else 0.25) - 32:
+        return
+    if not any(message.attachments for message in request.messages):  # Their cost is a guess.
+        note = f"The server read {usage.prompt_tokens} of the {sent} tokens that it was sent."
+        yield Flag("server_cut", note)
+
+
+def second_try(request: Request, check: Check) -> Request | None:
+    """The request with the reason for the failure at its end, where that can be said."""
+    *earlier, last = request.messages
+    if request.kind != "chat" or last.role == "assistant":
+        return None
+    note = f"[A first answer to this was rejected: {check.reason}. Answer again.]"
+    return replace(request, messages=[*earlier, last.with_text(f"{last.text}\n\n{note}")])

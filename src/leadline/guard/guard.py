@@ -1,0 +1,147 @@
+"""Decides what one server is sent for a request."""
+
+import logging
+from collections import defaultdict
+
+from cachetools import LRUCache
+from msgspec.structs import replace
+
+from leadline.backends import Backend, Model
+from leadline.conversation import Flag, Receipt, Reply, Request, Sizes, TooLong
+from leadline.fit import Fitted, Room
+from leadline.guard.depths import Depths
+from leadline.guard.exchange import Exchange, Plan
+from leadline.guard.fitting import Fitting
+from leadline.guard.pool import Pool
+from leadline.guard.repairs import repair
+from leadline.guard.room import prompt_room, reply_cap, reply_reserve
+from leadline.guard.settings import Settings
+from leadline.store.profiles import Profiles
+
+log = logging.getLogger("leadline")
+
+_TOOLS_DROPPED = Flag(
+    "tools_dropped", "The model's template has no place for tools, so the model never saw them."
+)
+
+
+class Guard:
+    def __init__(
+        self, backend: Backend, settings: Settings | None = None, profiles: Profiles | None = None
+    ) -> None:
+        self.backend = backend
+        self.settings = settings or Settings()
+        self.pools: defaultdict[str, Pool] = defaultdict(Pool)
+        self.fitting = Fitting()
+        self._depths = Depths(profiles, self._notify)
+        self._said: LRUCache[str, bool] = LRUCache(1024)
+
+    async def begin(self, request: Request, request_id: str = "") -> Exchange:
+        """Fit the request, and send nothing yet. Raises `TooLong` if it can't be made to fit."""
+        return await Exchange.begin(self, request, request_id)
+
+    async def complete(self, request: Request) -> tuple[Reply, Receipt]:
+        exchange = await self.begin(request)
+        return await exchange.complete(), exchange.receipt
+
+    async def sizes(self, request: Request) -> Sizes:
+        """The prompt's tokens before any compaction."""
+        request, model, _ = await self._prepare(request, self.settings.for_model(request.model))
+        return await self.fitting.sizes(request, model, await self.backend.tool_tokens(request))
+
+    async def plan(self, request: Request, share: float = 1) -> Plan:
+        """`share` is the part of the window to trust."""
+        settings = self.settings.for_model(request.model)
+        request, model, flags = await self._prepare(request, settings)
+        reserve = reply_reserve(model, settings.reply_reserve)
+        room = prompt_room(
+            model.window,
+            reserve,
+            max_tokens=request.max_tokens,
+            safe_depth=settings.safe_depth or await self._depths.of(model),
+            tool_tokens=await self.backend.tool_tokens(request),
+            share=share,
+        )
+        fitted = await self._fit(request, model, room, settings)
+        forwarded, receipt = fitted.request, fitted.receipt
+        receipt.flags[:0] = flags
+        _use_clients_indices(receipt, request)
+
+        left = int(model.window * share) - receipt.forwarded_tokens
+        wanted = request.max_tokens or model.max_tokens
+        window_limits = wanted is None or wanted > left
+        if window_limits and (wanted or self.backend.may_shift) and not request.allow_cut:
+            forwarded = replace(forwarded, max_tokens=reply_cap(left, receipt.forwarded_tokens))
+            if request.max_tokens:
+                note = f"max_tokens was lowered from {wanted} to {forwarded.max_tokens}, to fit."
+                receipt.flags.append(Flag("max_tokens_lowered", note))
+        return Plan(request, forwarded, receipt, model, room, settings, reserve, window_limits)
+
+    async def _prepare(
+        self, request: Request, settings: Settings
+    ) -> tuple[Request, Model, list[Flag]]:
+        observing = settings.policy == "observe"
+        request = replace(
+            self.backend.adapt(request),
+            num_ctx=settings.num_ctx or request.num_ctx,
+            think=False if settings.no_think and request.think is None else request.think,
+            allow_cut=observing,
+        )
+        model = await self.backend.model(request)
+        self._mention_window(model, settings)
+        flags = [_TOOLS_DROPPED] if request.tools and model.drops_tools else []
+        if request.kind == "chat" and request.messages and not observing:
+            request, repairs = repair(request, late_system=model.late_system)
+            flags += repairs
+        return request, model, flags
+
+    async def _fit(self, request: Request, model: Model, room: Room, settings: Settings) -> Fitted:
+        if settings.policy == "compact" and not request.strict and request.messages:
+            return await self.fitting.fit(request, model, room, settings)
+        sizes = await self.fitting.sizes(request, model, room.tool_tokens)
+        total = sizes.total if request.messages else 0  # With none, the model is only loaded.
+        receipt = Receipt(
+            window=room.window,
+            budget=room.budget,
+            original_tokens=total,
+            forwarded_tokens=total,
+            exact=model.meter.exact,
+        )
+        if total > room.ceiling and settings.policy == "observe":
+            receipt.flags.append(_would_be_lost(total, room))
+        elif total > room.ceiling:
+            why = "The request says `truncate: false`" if request.strict else "The policy is strict"
+            advice = f"{why}, so nothing was cut: shorten the prompt, or use a larger window."
+            raise TooLong(sizes, room.ceiling, room.window, advice)
+        return Fitted(request, receipt)
+
+    def _mention_window(self, model: Model, settings: Settings) -> None:
+        if settings.num_ctx and not self.backend.sets_window:
+            self._notify(f"--num-ctx does nothing for {self.backend.kind}, which fixes its window.")
+        elif model.window * 4 <= (model.trained_window or 0) and not settings.num_ctx:
+            how = "--num-ctx" if self.backend.sets_window else "the server's own settings"
+            self._notify(
+                f"{model.name} has a window of {model.window:,} tokens, and was trained for "
+                f"{model.trained_window:,}. If memory allows, raise it with {how}."
+            )
+
+    def _notify(self, notice: str) -> None:
+        if notice not in self._said:
+            self._said[notice] = True
+            log.warning(notice)
+
+
+def _would_be_lost(total: int, room: Room) -> Flag:
+    fate = "The server will cut or refuse it. " if total >= room.window else ""
+    return Flag(
+        "over_budget",
+        f"The prompt has {total} tokens, and the window {room.window}. {fate}"
+        f"The compact policy would evict at least {total - room.budget}.",
+    )
+
+
+def _use_clients_indices(receipt: Receipt, request: Request) -> None:
+    if origins := request.origins:
+        runs = [(origins[first], origins[last]) for first, last in receipt.evicted_messages]
+        receipt.evicted_messages = runs
+        receipt.shrunk_messages = sorted({origins[i] for i in receipt.shrunk_messages} - {-1})
