@@ -80,3 +80,7 @@ def function_tool(name: str, description: str | None, parameters: Json | None) -
     schema = parameters or {"type": "object", "properties": {}}
     function = {"name": name, "description": description or "", "parameters": schema}
     return {"type": "function", "function": function}
+
+
+def function_choice(name: str) -> Json:
+    return {"type": "function", "function": {"name": name}}

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from leadline.conversation import BadRequest, Json, TooBig
+from leadline.conversation import BadRequest, Json, TooBig, Unsupported
 
 MAX_BYTES = 64 * 2**20
 MAX_VALUES = 4_000_000
@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 # An escaped backslash or a whole surrogate pair is kept; any other surrogate is half a character.
 _ESCAPES = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+_UNKNOWN_TYPE = re.compile("Invalid (?:enum )?value '(.*)'")
 
 
 def parse(data: bytes) -> Json:
@@ -42,7 +43,14 @@ def read(value: object, shape: type[T], where: str = "$") -> T:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
         cause, _, path = str(error).partition(" - at `$")
-        raise BadRequest(f"Invalid request: {cause} - at `{where}{path or '`'}") from error
+        place = where + path.removesuffix("`")
+        if place.endswith(".type") and (unknown := _UNKNOWN_TYPE.match(cause)):
+            raise untranslatable(f"`{unknown[1]:.80}` at `{place}`") from error
+        raise BadRequest(f"Invalid request: {cause:.200} - at `{place}`") from error
+
+
+def untranslatable(what: str, advice: str = "") -> Unsupported:
+    return Unsupported(f"{what} can't be translated for a local model. {advice}".rstrip())
 
 
 def unmodelled(body: Json, shape: type[msgspec.Struct]) -> Json:

@@ -6,8 +6,10 @@ from msgspec.structs import replace
 
 from leadline.conversation import Attachment, Message
 
+Content = tuple[str, tuple[Attachment, ...]]
 
-def join(parts: Iterable[str | Attachment]) -> tuple[str, tuple[Attachment, ...]]:
+
+def join(parts: Iterable[str | Attachment]) -> Content:
     """One text, with a line break between parts as llama-server puts, and what sits in it."""
     texts: list[str] = []
     attachments = []

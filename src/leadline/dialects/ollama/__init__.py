@@ -11,11 +11,7 @@ from leadline.conversation import Json, Kind, LeadlineError, Message, Receipt, R
 from leadline.dialects.base import Dialect, given, with_receipt
 from leadline.dialects.body import read, unmodelled
 from leadline.dialects.ollama import wire
-
-
-class _Sizes(Struct):
-    num_ctx: float | None = None
-    num_predict: float | None = None
+from leadline.dialects.settings import read_options
 
 
 class _Body(Struct, kw_only=True):
@@ -38,13 +34,6 @@ class _GenerateBody(_Body):
     system: str | None = None
     images: list[str] | None = None
     raw: bool | None = None
-
-
-def read_options(options: Json | None) -> tuple[int | None, int | None, Json]:
-    """`num_ctx`, the reply's cap, and the other options. Below 1, a size means the default."""
-    sizes = read(options or {}, _Sizes, "$.options")
-    num_ctx, cap = (int(n) if n and n >= 1 else None for n in (sizes.num_ctx, sizes.num_predict))
-    return num_ctx, cap, unmodelled(options or {}, _Sizes)
 
 
 class _Ollama(Dialect):
