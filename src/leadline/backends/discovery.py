@@ -55,9 +55,9 @@ async def _identify(http: Http, authorization: str | None) -> Backend:
                 refusals.append(error)
             return {}
 
-    about = await get("/api/version")
-    if "leadline" in about:
+    if "leadline" in await get("/leadline/health"):
         raise Unreachable(f"{http.url} is Leadline itself. Name the server behind it.")
+    about = await get("/api/version")
     if "version" in about:
         version = tuple(map(int, re.findall(r"\d+", str(about["version"]))[:3]))
         if (0, 0, 0) < version < _OLDEST_OLLAMA:

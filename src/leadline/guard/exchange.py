@@ -43,6 +43,7 @@ class Plan(Struct, frozen=True):
     room: Room
     settings: Settings
     reserve: int
+    safe_depth: int | None
     window_limits: bool
     """The reply would meet the window's end before any cap of the client's."""
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from cachetools import LRUCache
 from msgspec.structs import replace
 
-from leadline.backends import Backend, Model
+from leadline.backends import Backend, Listing, Model
 from leadline.conversation import Flag, Receipt, Reply, Request, Sizes, TooLong
 from leadline.fit import Fitted, Room
 from leadline.guard.depths import Depths
@@ -49,16 +49,24 @@ class Guard:
         request, model, _ = await self._prepare(request, self.settings.for_model(request.model))
         return await self.fitting.sizes(request, model, await self.backend.tool_tokens(request))
 
+    def window(self, listing: Listing) -> int | None:
+        """What a request that asks for no window would get, if that is known without loading."""
+        asked = self.settings.for_model(listing.name).num_ctx
+        if asked and self.backend.sets_window:
+            return min(asked, listing.trained_window or asked)
+        return listing.window
+
     async def plan(self, request: Request, share: float = 1) -> Plan:
         """`share` is the part of the window to trust."""
         settings = self.settings.for_model(request.model)
         request, model, flags = await self._prepare(request, settings)
         reserve = reply_reserve(model, settings.reply_reserve)
+        depth = settings.safe_depth or await self._depths.of(model)
         room = prompt_room(
             model.window,
             reserve,
             max_tokens=request.max_tokens,
-            safe_depth=settings.safe_depth or await self._depths.of(model),
+            safe_depth=depth,
             tool_tokens=await self.backend.tool_tokens(request),
             share=share,
         )
@@ -75,7 +83,9 @@ class Guard:
             if request.max_tokens:
                 note = f"max_tokens was lowered from {wanted} to {forwarded.max_tokens}, to fit."
                 receipt.flags.append(Flag("max_tokens_lowered", note))
-        return Plan(request, forwarded, receipt, model, room, settings, reserve, window_limits)
+        return Plan(
+            request, forwarded, receipt, model, room, settings, reserve, depth, window_limits
+        )
 
     async def _prepare(
         self, request: Request, settings: Settings
@@ -116,10 +126,15 @@ class Guard:
         return Fitted(request, receipt)
 
     def _mention_window(self, model: Model, settings: Settings) -> None:
-        if settings.num_ctx and not self.backend.sets_window:
-            self._notify(f"--num-ctx does nothing for {self.backend.kind}, which fixes its window.")
+        how = "--num-ctx"
+        if not self.backend.sets_window:
+            how = f"{self.backend.kind}'s own settings (or --num-ctx, under --engine)"
+        if settings.num_ctx and settings.num_ctx != model.window:
+            self._notify(
+                f"{model.name} has a window of {model.window:,} tokens, not the "
+                f"{settings.num_ctx:,} of --num-ctx: that is what {self.backend.kind} gave it."
+            )
         elif model.window * 4 <= (model.trained_window or 0) and not settings.num_ctx:
-            how = "--num-ctx" if self.backend.sets_window else "the server's own settings"
             self._notify(
                 f"{model.name} has a window of {model.window:,} tokens, and was trained for "
                 f"{model.trained_window:,}. If memory allows, raise it with {how}."

@@ -49,6 +49,18 @@ class Router:
                     self._guards[url] = Guard(backend, self._settings, self._profiles)
         return self._guards[url]
 
+    async def guards(self, authorization: str | None) -> list[Guard]:
+        """Those of the servers that have answered."""
+        errors = []
+        for url in self.urls:
+            try:
+                await self.guard(url, authorization)
+            except LeadlineError as error:
+                errors.append(error)
+        if not self._guards:
+            raise errors[0]
+        return [self._guards[url] for url in self.urls if url in self._guards]
+
     async def listings(self, authorization: str | None) -> list[tuple[Guard, Listing]]:
         """The models of the servers that answer. Of two with one name, the first server's."""
         listed, errors = await self._ask_all(authorization)

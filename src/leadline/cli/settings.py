@@ -1,0 +1,158 @@
+"""Settings from a TOML file, `LEADLINE_*` variables and flags, each overriding the one before."""
+
+import os
+import tomllib
+from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from leadline.proxy import ProxySettings
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OTHER_VARIABLES = ("CACHE", "CONFIG", "STORE", "TEST_DATA", "THREADS")
+_TOKENS: dict[str, Any] = {"type": click.IntRange(1, 2**31), "metavar": "TOKENS"}
+
+
+def _option(name: str, help: str, **details: Any) -> Callable[[F], F]:
+    variable = "LEADLINE_" + name.partition("/")[0].lstrip("-").replace("-", "_").upper()
+    return click.option(name, default=None, envvar=variable, help=help, **details)
+
+
+def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def guard_options(command: F) -> F:
+    return _together(
+        _option(
+            "--upstream",
+            "A server to guard; may be repeated. By default, those on the usual ports.",
+            multiple=True,
+            metavar="URL",
+        ),
+        _option("--upstream-key", "Sent to the servers in place of a client's.", metavar="KEY"),
+        _option(
+            "--policy",
+            "What doesn't fit is compacted (the default), refused, or only reported.",
+            type=click.Choice(["compact", "strict", "observe"], case_sensitive=False),
+        ),
+        _option("--num-ctx", "Ollama's window, whatever clients ask for.", **_TOKENS),
+        _option("--reply-reserve", "The part of the window that is kept for the reply.", **_TOKENS),
+        _option("--safe-depth", "Keep prompts within this, in place of a profile.", **_TOKENS),
+        _option("--recall/--no-recall", "Quote evicted passages that a question needs (on)."),
+        _option("--summarize", "Add this model's digest of the evicted text.", metavar="MODEL"),
+        _option("--embed-model", "Add this model's embeddings to recall.", metavar="MODEL"),
+        _option("--no-think", "Turn thinking off for clients that don't ask for it.", is_flag=True),
+        _option("--config", "A TOML file of settings.", type=click.Path(path_type=Path)),
+    )(command)
+
+
+def proxy_options(command: F) -> F:
+    return _together(
+        _option("--host", "The address to listen on (127.0.0.1).", metavar="ADDRESS"),
+        _option(
+            "--port", "By default 11434 if free, or else 11435.", type=click.IntRange(0, 65535)
+        ),
+        _option("--api-key", "Clients must send this. Needed beyond loopback.", metavar="KEY"),
+        _option("--origin", "Let web pages from here call; may be repeated.", multiple=True),
+        _option("--exclusive", "Unload other servers' models before a switch.", is_flag=True),
+        _option(
+            "--usage",
+            "Report the prompt's size as the server read it (the default), or before compaction.",
+            type=click.Choice(["server", "original"], case_sensitive=False),
+        ),
+        _option("--repair", "Retry an unstreamed reply once if it fails its checks.", is_flag=True),
+        _option(
+            "--keep-alive",
+            "A stream that is silent for this long gets a keep-alive (5).",
+            type=float,
+            metavar="SECONDS",
+        ),
+    )(command)
+
+
+def load_settings(options: Mapping[str, Any]) -> "ProxySettings":
+    """`options` are the values that click found for the options above."""
+    import platformdirs
+
+    from leadline.proxy import ProxySettings
+
+    names = [name for name in ProxySettings.__struct_fields__ if name != "models"]
+    variables = [f"LEADLINE_{name.upper()}" for name in (*names, *_OTHER_VARIABLES)]
+    for variable in os.environ:
+        if variable.upper().startswith("LEADLINE_"):
+            _check_name(variable, variables, "The environment has an unknown variable")
+    usual = platformdirs.user_config_path("leadline", appauthor=False) / "leadline.toml"
+    path = options["config"] or (usual if usual.is_file() else None)
+    fields = _read_file(path) if path else {}
+    fields |= {name: options[name] for name in names if options.get(name) not in (None, ())}
+    for name in ("upstream", "origin"):
+        texts = fields.get(name, ())
+        fields[name] = [part for text in texts for part in text.replace(",", " ").split()]
+    return _typed(fields, ProxySettings, "The settings")
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    from leadline.guard import Settings
+    from leadline.proxy import ProxySettings
+
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise click.UsageError(f"Can't read {path}: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise click.UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise click.UsageError(f"{path} is not valid TOML: {error}") from error
+    fields = _fields(table, ProxySettings.__struct_fields__, str(path))
+    per_model = [name for name in Settings.__struct_fields__ if name != "models"]
+    for model, overrides in _typed(fields, ProxySettings, str(path)).models.items():
+        where = f"{path}, [models.{model!r}]"
+        checked = _fields(overrides, per_model, where)
+        typed = _typed(checked, Settings, where)
+        fields["models"][model] = {name: getattr(typed, name) for name in checked}
+    return fields
+
+
+def _fields(table: Mapping[str, Any], known: Collection[str], where: str) -> dict[str, Any]:
+    """A key may be spelled as its flag is, in any case."""
+    fields = {}
+    for key, value in table.items():
+        name = key.lower().replace("-", "_")
+        _check_name(name, known, f"{where} has an unknown key")
+        if name in fields:
+            raise click.UsageError(f"{where} sets {name} twice.")
+        if isinstance(value, str) and name in ("upstream", "origin"):
+            value = [value]
+        elif isinstance(value, str) and name in ("policy", "usage"):
+            value = value.lower()
+        fields[name] = value
+    return fields
+
+
+def _check_name(name: str, known: Collection[str], complaint: str) -> None:
+    if name not in known:
+        bare = {other.removeprefix("LEADLINE_").lower(): other for other in known}
+        near = get_close_matches(name.lower().removeprefix("leadline_"), bare, n=1)
+        hint = f"Did you mean {bare[near[0]]}?" if near else f"Known: {', '.join(sorted(known))}."
+        raise click.UsageError(f"{complaint}, {name!r}. {hint}")
+
+
+def _typed(fields: Mapping[str, Any], shape: type[T], where: str) -> T:
+    import msgspec
+
+    try:
+        return msgspec.convert(fields, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise click.UsageError(f"{where}: {str(error).replace('`$.', '`')}") from error

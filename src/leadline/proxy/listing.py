@@ -1,0 +1,114 @@
+"""The routes that list and describe models, for all the servers at once and in either API."""
+
+from datetime import UTC, datetime
+from hashlib import sha256
+
+from aiohttp import web
+
+from leadline.backends import Listing
+from leadline.backends.ollama import Ollama, full_name
+from leadline.conversation import Json, UnknownModel
+from leadline.dialects.base import given
+from leadline.guard import Guard
+from leadline.proxy.call import Call, json_response
+from leadline.proxy.relay import destination, model_named, relay, relay_to
+
+# Ollama's clients check the version for features. Leadline's translation has those of this one.
+_OLLAMA_VERSION = "0.24.0"
+_SINCE = datetime.now(UTC)
+
+
+async def openai_models(call: Call) -> web.Response:
+    listings = await call.router.listings(call.authorization)
+    return json_response({"object": "list", "data": [_openai(*entry) for entry in listings]})
+
+
+async def openai_model(call: Call) -> web.Response:
+    name = call.path.removeprefix("/v1/models/")
+    return json_response(_openai(*await _find(call, name)))
+
+
+async def ollama_models(call: Call) -> web.StreamResponse:
+    """`/api/tags` and `/api/ps`. An Ollama's own entries are passed on whole."""
+    guards = await call.router.guards(call.authorization)
+    if len(guards) == 1 and isinstance(guards[0].backend, Ollama):
+        return await relay_to(guards[0].backend, call, None)
+    own: dict[Guard, list[Json]] = {}
+    entries = []
+    for guard, listing in await call.router.listings(call.authorization):
+        if isinstance(guard.backend, Ollama):
+            if guard not in own:
+                listed = await guard.backend.http.call(call.path, Json, None, call.authorization)
+                own[guard] = listed.get("models") or []
+            entries += [entry for entry in own[guard] if entry["name"] == listing.name]
+        elif listing.loaded or call.path == "/api/tags":
+            entries.append(_ollama(listing))
+    return json_response({"models": entries})
+
+
+async def ollama_show(call: Call) -> web.StreamResponse:
+    data = await call.read()
+    name = model_named(data)
+    guard = await call.router.find(name, call.authorization)
+    if isinstance(guard.backend, Ollama):
+        return await relay_to(guard.backend, call, data)
+    listings = await guard.backend.listings(call.authorization)
+    # A server with one model answers to any name.
+    listing = listings[0] if len(listings) == 1 else (await _find(call, name))[1]
+    window = listing.window or listing.trained_window
+    return json_response(
+        {
+            "modelfile": "",
+            "template": "",
+            "parameters": f"num_ctx {window}" if window else "",
+            "details": _details(),
+            "model_info": {"general.architecture": "model"}
+            | given(**{"model.context_length": window}),
+            "capabilities": listing.capabilities,
+            "modified_at": _SINCE,
+        }
+    )
+
+
+async def ollama_version(call: Call) -> web.StreamResponse:
+    backend, _ = await destination(call)
+    if isinstance(backend, Ollama):
+        return await relay_to(backend, call, None)
+    return json_response({"version": _OLLAMA_VERSION})
+
+
+async def root(call: Call) -> web.StreamResponse:
+    """Ollama's clients ask here whether it is up. A browser gets the server's own page."""
+    backend, _ = await destination(call)
+    if isinstance(backend, Ollama) or "text/html" in call.http.headers.get("Accept", ""):
+        return await relay(call)
+    return web.Response(text="Ollama is running")
+
+
+async def _find(call: Call, name: str) -> tuple[Guard, Listing]:
+    for guard, listing in await call.router.listings(call.authorization):
+        if full_name(listing.name).lstrip("/") == full_name(name).lstrip("/"):
+            return guard, listing
+    raise UnknownModel(f"model '{name}' not found")
+
+
+def _openai(guard: Guard, listing: Listing) -> Json:
+    window = guard.window(listing)
+    entry = {"id": listing.name, "object": "model", "created": 0, "owned_by": guard.backend.kind}
+    # Clients look for the window under OpenRouter's name or vLLM's.
+    return entry | listing.openai | given(context_length=window, max_model_len=window)
+
+
+def _ollama(listing: Listing) -> Json:
+    return {
+        "name": listing.name,
+        "model": listing.name,
+        "modified_at": _SINCE,
+        "size": listing.size,
+        "digest": sha256(listing.name.encode()).hexdigest(),  # `ollama list` needs one.
+        "details": _details(),
+    } | given(context_length=listing.window)
+
+
+def _details() -> Json:
+    return {"format": "", "family": "", "parameter_size": "", "quantization_level": ""}

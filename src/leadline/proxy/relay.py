@@ -1,0 +1,100 @@
+"""Routes that don't generate, streamed through untouched."""
+
+import re
+from contextlib import suppress
+
+from aiohttp import ClientError, web
+from multidict import CIMultiDict, CIMultiDictProxy
+
+from leadline.backends import Backend
+from leadline.backends.ollama import Ollama
+from leadline.conversation import BadRequest, UnknownModel, Unsupported
+from leadline.dialects import DIALECTS, body
+from leadline.proxy.call import Call
+
+_RUNS_A_MODEL = re.compile(
+    "complet|chat|generate|infill|responses|messages|embed|rerank|score|classify|pooling"
+    "|invocations|transcriptions|translations"
+)
+_ONLY_COUNTS = ("/input_tokens", "/count_tokens", "/render")
+_CHANGES_MODELS = ("/api/pull", "/api/create", "/api/copy", "/api/delete")
+_NOT_RELAYED = re.compile(
+    "connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|proxy-.*"  # For one hop.
+    "|host|origin|authorization|access-control-.*",  # Leadline has its own checks.
+    re.IGNORECASE,
+)
+
+
+async def relay(call: Call) -> web.StreamResponse:
+    backend, data = await destination(call)
+    return await relay_to(backend, call, data)
+
+
+async def destination(call: Call) -> tuple[Backend, bytes | None]:
+    """The server that has the model named, or else the first that speaks this path's API.
+
+    The body is None unless it had to be read.
+    """
+    router, data = call.router, None
+    if len(router.urls) == 1:
+        return (await router.find("", call.authorization)).backend, None
+    model = call.http.query.get("model") or call.path.partition("/v1/models/")[2]
+    if call.http.can_read_body and not call.path.startswith("/api/blobs/"):
+        data = await call.read()
+        with suppress(BadRequest):
+            model = model_named(data)
+    with suppress(UnknownModel):
+        if model:
+            return (await router.find(model, call.authorization)).backend, data
+    backends = [guard.backend for guard in await router.guards(call.authorization)]
+    ollamas = call.path.startswith("/api/") or call.path == "/"
+    return next((b for b in backends if isinstance(b, Ollama) == ollamas), backends[0]), data
+
+
+def model_named(data: bytes) -> str:
+    fields = body.parse(data)
+    return body.read(fields.get("model") or fields.get("name") or "", str, "$.model")
+
+
+async def relay_to(backend: Backend, call: Call, data: bytes | None) -> web.StreamResponse:
+    http = call.http
+    _refuse_unguarded(backend, call)
+    headers = _relayed(http.headers)
+    if call.authorization:
+        headers["Authorization"] = call.authorization
+    if headers.pop("Content-Encoding", None):  # The body has been decoded on its way in.
+        headers.pop("Content-Length", None)
+    async with backend.http.open(
+        http.method,
+        http.rel_url.raw_path_qs,
+        headers=headers,
+        data=data or (http.content if http.can_read_body else None),
+        auto_decompress=False,
+        skip_auto_headers=["Content-Type", "User-Agent"],
+    ) as upstream:
+        response = web.StreamResponse(status=upstream.status, headers=_relayed(upstream.headers))
+        await response.prepare(http)
+        try:
+            async for chunk in upstream.content.iter_any():
+                await response.write(chunk)
+        except (ClientError, ConnectionError):
+            if http.transport:  # A clean end would pass half a reply off as whole.
+                http.transport.abort()
+    if call.path in _CHANGES_MODELS:
+        backend.forget()
+    return response
+
+
+def _refuse_unguarded(backend: Backend, call: Call) -> None:
+    path = call.path
+    if call.http.method in ("GET", "HEAD", "DELETE") or path.endswith(_ONLY_COUNTS):
+        return
+    if _RUNS_A_MODEL.search(path) and path not in backend.refuses_overflow:
+        raise Unsupported(
+            f"Leadline can't guard {call.http.method} {path}, where {backend.kind} might cut the "
+            f"input in silence. POST to one of: {', '.join(DIALECTS)}."
+        )
+
+
+def _relayed(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:
+    return CIMultiDict(item for item in headers.items() if not _NOT_RELAYED.fullmatch(item[0]))

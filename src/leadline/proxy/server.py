@@ -1,0 +1,69 @@
+"""Starting and stopping the proxy."""
+
+import socket
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass
+
+from aiohttp import web
+from yarl import URL
+
+from leadline.conversation import BadRequest
+from leadline.guard import Router
+from leadline.proxy.access import is_loopback
+from leadline.proxy.app import GRACE_SECONDS, build_app
+from leadline.proxy.call import log
+from leadline.proxy.settings import ProxySettings
+from leadline.store import Store, StoreError
+from leadline.store.profiles import Profiles
+
+USUAL_PORTS = (11434, 11435)
+"""Ollama's own, so that clients need no change, or else the next."""
+
+
+@dataclass(frozen=True)
+class Proxy:
+    url: str
+    router: Router
+
+
+@asynccontextmanager
+async def run_proxy(
+    settings: ProxySettings, ports: Sequence[int] = USUAL_PORTS
+) -> AsyncIterator[Proxy]:
+    """Listen until the block ends. `ports` are tried in turn if the settings name none."""
+    async with AsyncExitStack() as stack:
+        try:
+            profiles = Profiles(stack.enter_context(Store(wait=0.2)))
+        except StoreError as error:
+            log.warning(f"{error} Until Leadline restarts, stored safe depths are not applied.")
+            profiles = None
+        router = Router(settings.upstream, settings, profiles, exclusive=settings.exclusive)
+        await stack.enter_async_context(aclosing(router))
+        runner = web.AppRunner(
+            build_app(settings, router),
+            access_log=None,
+            handler_cancellation=True,  # A client that hangs up cancels the upstream call.
+            shutdown_timeout=GRACE_SECONDS + 3,
+        )
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        port = _free_port(ports, router.urls) if settings.port is None else settings.port
+        try:
+            await web.TCPSite(runner, settings.host, port, backlog=1024).start()
+        except OSError as error:
+            cause = f"Can't listen on {settings.host}, port {port}: {error.strerror}."
+            raise BadRequest(f"{cause} Choose another with --host or --port.") from error
+        url = URL.build(scheme="http", host=settings.host, port=runner.addresses[0][1])
+        yield Proxy(str(url), router)
+
+
+def _free_port(ports: Sequence[int], upstreams: Sequence[str]) -> int:
+    """Binding is no test: macOS lets us take loopback from a server that has every address."""
+    theirs = {url.port for url in map(URL, upstreams) if is_loopback(url.host or "")}
+    for port in ports[:-1]:
+        with socket.socket() as caller:
+            caller.settimeout(0.2)
+            if port not in theirs and caller.connect_ex(("127.0.0.1", port)):
+                return port
+    return ports[-1]
