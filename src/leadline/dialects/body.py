@@ -1,5 +1,6 @@
 """A request's JSON, read within stated limits and checked against a dialect's types."""
 
+import gc
 import re
 from typing import Any, TypeVar
 
@@ -62,19 +63,13 @@ def _decode(data: bytes) -> Json:
         return msgspec.json.decode(data, type=Json)
     except (msgspec.DecodeError, UnicodeDecodeError):
         # Clients that slice strings send half an emoji, which becomes U+FFFD.
-        text = _ESCAPES.sub(lambda match: match[1] or "\ufffd", data.decode(errors="replace"))
+        text = _ESCAPES.sub(lambda match: match[1] or "\ufffd", data.decode("utf-8-sig", "replace"))
         return msgspec.json.decode(text, type=Json)
 
 
 def _too_deep(body: Json) -> bool:
     level: list[Any] = [body]
     for _ in range(MAX_NESTING):
-        level = [
-            child
-            for value in level
-            for child in (value.values() if type(value) is dict else value)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
+        if not (level := gc.get_referents(*level)):  # What the lists and objects hold, at C speed.
             return False
-    return True
+    return any(isinstance(value, dict | list) for value in level)

@@ -1,7 +1,7 @@
 """Anthropic's turns and their content blocks, as messages."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, final
 
 from msgspec import Struct, json
 
@@ -61,12 +61,14 @@ class _Redacted(Struct, tag="redacted_thinking"):
     """Encrypted for Anthropic's own models. No other can read it."""
 
 
+@final
 class _ToolUse(Struct, tag="tool_use"):
     id: str
     name: str
     input: Json | None = None
 
 
+@final
 class _ToolResult(Struct, tag="tool_result"):
     tool_use_id: str
     content: str | list[_Part] | None = None
@@ -84,11 +86,14 @@ def read_turn(turn: Turn, toolbox: Toolbox) -> list[Message]:
         return []
     if isinstance(turn.content, str):
         return [Message(turn.role, turn.content)]
-    results, said, thoughts, calls = [], [], [], []
-    for block in turn.content:
-        if isinstance(block, _ToolResult):
+    results, thoughts, calls = [], [], []
+    said: list[_Part] = []
+    for block in turn.content:  # A failed `isinstance` on a Struct is several times slower.
+        if type(block) is Text:
+            said.append(block)
+        elif type(block) is _ToolResult:
             results.append(_read_result(block, toolbox))
-        elif isinstance(block, _ToolUse):
+        elif type(block) is _ToolUse:
             calls.append(ToolCall(block.name, json.encode(block.input or {}).decode(), block.id))
         elif isinstance(block, _Thinking):
             thoughts.append(block.thinking)

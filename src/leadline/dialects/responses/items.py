@@ -1,7 +1,7 @@
 """The Responses API's input items, as messages."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard, final, get_args
 
 from msgspec import Struct, json
 
@@ -30,11 +30,13 @@ class _Part(Struct):
     image_url: str | None = None
 
 
+@final
 class _Message(Struct, tag="message"):
     role: Literal["system", "developer", "user", "assistant"]
     content: str | list[_Part]
 
 
+@final
 class _Reasoning(Struct, tag="reasoning"):
     content: list[_Part] | None = None
     summary: list[_Part] | None = None
@@ -47,6 +49,7 @@ class _FunctionCall(Struct, tag="function_call"):
     namespace: str | None = None
 
 
+@final
 class _CustomCall(Struct, tag="custom_tool_call"):
     call_id: str
     name: str
@@ -54,6 +57,7 @@ class _CustomCall(Struct, tag="custom_tool_call"):
     namespace: str | None = None
 
 
+@final
 class _SearchCall(Struct, tag="tool_search_call"):
     call_id: str
     arguments: Any
@@ -82,6 +86,7 @@ class _Reference(Struct, tag="item_reference"):
 
 
 _Step = _Message | _Reasoning | _FunctionCall | _CustomCall | _SearchCall
+_STEPS = get_args(_Step)
 Item = _Step | _Output | _CustomOutput | _SearchOutput | _MoreTools | _Reference
 
 
@@ -90,17 +95,17 @@ def read_items(items: Sequence[Item], toolbox: Toolbox) -> tuple[list[Message], 
     messages, origins = [], []
     steps: list[_Step] = []
     for index, item in enumerate(items):
-        if isinstance(item, _Message) and item.role != "assistant":
+        if _is_step(item):
+            if not steps:
+                origins.append(index)
+            steps.append(item)
+            continue
+        if type(item) is _Message:
             text, attachments = _join(item.content)
             message = Message(_ROLES[item.role], text, "", (), attachments)
         elif isinstance(item, _Output):
             text, attachments = _join(item.output)
             message = Message("tool", text, "", (), attachments, item.call_id)
-        elif isinstance(item, _Step):
-            if not steps:
-                origins.append(index)
-            steps.append(item)
-            continue
         elif isinstance(item, _SearchOutput):
             names = ", ".join(toolbox.add(item.tools, found=True)) or "none"
             message = Message("tool", f"Tools found: {names}.", call_id=item.call_id)
@@ -119,20 +124,25 @@ def read_items(items: Sequence[Item], toolbox: Toolbox) -> tuple[list[Message], 
     return messages, origins
 
 
+def _is_step(item: Item) -> TypeGuard[_Step]:
+    """Goes by exact types, as a failed `isinstance` on a Struct is several times slower."""
+    return item.role == "assistant" if type(item) is _Message else type(item) in _STEPS
+
+
 def _reply(steps: Sequence[_Step]) -> Message:
     texts, thoughts, calls = [], [], []
     for step in steps:
-        if isinstance(step, _Message):
+        if type(step) is _Message:
             text, attachments = _join(step.content)
             if attachments:
                 raise untranslatable("An `input_image` in an assistant message")
             texts.append(text)
-        elif isinstance(step, _Reasoning):
+        elif type(step) is _Reasoning:
             thoughts.append(_join(step.content or step.summary or "")[0])
-        elif isinstance(step, _SearchCall):
+        elif type(step) is _SearchCall:
             calls.append(ToolCall(SEARCH, json.encode(step.arguments).decode(), step.call_id))
         else:
-            text = custom_arguments(step.input) if isinstance(step, _CustomCall) else step.arguments
+            text = custom_arguments(step.input) if type(step) is _CustomCall else step.arguments
             calls.append(ToolCall(flat_name(step.namespace, step.name), text or "{}", step.call_id))
     return Message("assistant", "\n".join(texts), "\n".join(thoughts), tuple(calls))
 
