@@ -1,6 +1,7 @@
 """The models that Leadline can fetch: SmolLM2, by Hugging Face, under Apache-2.0."""
 
 import shutil
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -69,10 +70,30 @@ def fetch_model(name: str = DEFAULT_MODEL, progress: Progress = no_progress) -> 
             files = _download(name, folder, progress)
             progress(f"Converting {name} to GGUF", 0, None)
             import_model(converter, "converted", files, quantize="q8_0")
-            shutil.move(weights_path(converter, "converted"), draft)
+            _copy_with_true_split(weights_path(converter, "converted"), draft)
         shutil.rmtree(folder)
 
     return make_once(cache_folder("models") / f"{name}-q8_0.gguf", convert, progress)
+
+
+def _copy_with_true_split(source: Path, target: Path) -> None:
+    """Ollama names SmolLM2's way of splitting text `default`, under which servers would feed the
+    model other tokens than it was trained on, around every apostrophe and quotation mark."""
+
+    def entry(key: str, value: str) -> bytes:
+        layout = f"<Q{len(key)}sIQ{len(value)}s"  # Type 8 is a string.
+        return struct.pack(layout, len(key), key.encode(), 8, len(value), value.encode())
+
+    wrong = entry("tokenizer.ggml.pre", "default")
+    # With the second entry the header grows by 32 bytes, so the weights stay aligned.
+    right = entry("tokenizer.ggml.pre", "smollm") + entry("general.tag", "q8")
+    with source.open("rb") as old, target.open("wb") as new:
+        head = old.read(2**24)
+        if wrong in head:
+            entries = struct.pack("<Q", struct.unpack_from("<Q", head, 16)[0] + 1)
+            head = head[:16] + entries + head[24:].replace(wrong, right, 1)
+        new.write(head)
+        shutil.copyfileobj(old, new)
 
 
 def _fetches_only(progress: Progress) -> Progress:
