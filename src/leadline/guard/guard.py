@@ -9,14 +9,13 @@ from msgspec.structs import replace
 from leadline.backends import Backend, Listing, Model
 from leadline.conversation import Flag, Receipt, Reply, Request, Sizes, TooLong
 from leadline.fit import Fitted, Room
-from leadline.guard.depths import Depths
+from leadline.guard.depths import Depths, ProfileSource
 from leadline.guard.exchange import Exchange, Plan
 from leadline.guard.fitting import Fitting
 from leadline.guard.pool import Pool
 from leadline.guard.repairs import repair
 from leadline.guard.room import prompt_room, reply_cap, reply_reserve
 from leadline.guard.settings import Settings
-from leadline.store.profiles import Profiles
 
 log = logging.getLogger("leadline")
 
@@ -27,7 +26,10 @@ _TOOLS_DROPPED = Flag(
 
 class Guard:
     def __init__(
-        self, backend: Backend, settings: Settings | None = None, profiles: Profiles | None = None
+        self,
+        backend: Backend,
+        settings: Settings | None = None,
+        profiles: ProfileSource | None = None,
     ) -> None:
         self.backend = backend
         self.settings = settings or Settings()
@@ -78,7 +80,8 @@ class Guard:
         left = int(model.window * share) - receipt.forwarded_tokens
         wanted = request.max_tokens or model.max_tokens
         window_limits = wanted is None or wanted > left
-        if window_limits and (wanted or self.backend.may_shift) and not request.allow_cut:
+        needs_cap = wanted or self.backend.may_shift or request.allow_cut
+        if window_limits and needs_cap and settings.policy != "observe":
             forwarded = replace(forwarded, max_tokens=reply_cap(left, receipt.forwarded_tokens))
             if request.max_tokens:
                 note = f"max_tokens was lowered from {wanted} to {forwarded.max_tokens}, to fit."
@@ -95,7 +98,7 @@ class Guard:
             self.backend.adapt(request),
             num_ctx=settings.num_ctx or request.num_ctx,
             think=False if settings.no_think and request.think is None else request.think,
-            allow_cut=observing,
+            allow_cut=observing or request.allow_cut,
         )
         model = await self.backend.model(request)
         self._mention_window(model, settings)

@@ -10,9 +10,9 @@ from leadline.backends import Listing, connect
 from leadline.backends.http import server_url
 from leadline.backends.ollama import full_name
 from leadline.conversation import LeadlineError, UnknownModel
+from leadline.guard.depths import ProfileSource
 from leadline.guard.guard import Guard, log
 from leadline.guard.settings import Settings
-from leadline.store.profiles import Profiles
 
 
 class Router:
@@ -22,7 +22,7 @@ class Router:
         self,
         urls: Sequence[str],
         settings: Settings,
-        profiles: Profiles | None = None,
+        profiles: ProfileSource | None = None,
         *,
         exclusive: bool = False,
     ) -> None:

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -10,12 +10,10 @@ from yarl import URL
 
 from leadline.conversation import BadRequest
 from leadline.guard import Router
+from leadline.guard.depths import StoredProfiles
 from leadline.proxy.access import is_loopback
 from leadline.proxy.app import GRACE_SECONDS, build_app
-from leadline.proxy.call import log
 from leadline.proxy.settings import ProxySettings
-from leadline.store import Store, StoreError
-from leadline.store.profiles import Profiles
 
 USUAL_PORTS = (11434, 11435)
 """Ollama's own, so that clients need no change, or else the next."""
@@ -33,11 +31,7 @@ async def run_proxy(
 ) -> AsyncIterator[Proxy]:
     """Listen until the block ends. `ports` are tried in turn if the settings name none."""
     async with AsyncExitStack() as stack:
-        try:
-            profiles = Profiles(stack.enter_context(Store(wait=0.2)))
-        except StoreError as error:
-            log.warning(f"{error} Until Leadline restarts, stored safe depths are not applied.")
-            profiles = None
+        profiles = stack.enter_context(closing(StoredProfiles()))
         router = Router(settings.upstream, settings, profiles, exclusive=settings.exclusive)
         await stack.enter_async_context(aclosing(router))
         runner = web.AppRunner(

@@ -1,0 +1,127 @@
+"""The guard as one call, for programs that own their agent loop."""
+
+import asyncio
+import atexit
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, closing
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from leadline.backends import ollama_protocol, openai_protocol
+from leadline.conversation import BadRequest, Json, LeadlineError, Receipt, Request, TooLong
+from leadline.dialects import DIALECTS, body
+from leadline.guard import Router, Settings
+from leadline.guard.depths import StoredProfiles
+from leadline.guard.exchange import Plan
+
+__all__ = ["FittedMessages", "LeadlineError", "Receipt", "Settings", "TooLong", "fit_messages"]
+
+_PROTOCOLS = {
+    "openai": (openai_protocol.CHAT, openai_protocol.encode),
+    "ollama": (ollama_protocol.CHAT, ollama_protocol.encode),
+}
+
+
+@dataclass(frozen=True)
+class FittedMessages:
+    messages: list[Any]
+    """Plain dictionaries, in the dialect that they came in."""
+    max_tokens: int | None
+    """The cap to send with them, so that the reply fits too."""
+    receipt: Receipt
+
+
+def fit_messages(
+    messages: Sequence[object],
+    model: str,
+    upstream: str = "http://127.0.0.1:11434",
+    *,
+    tools: Sequence[object] = (),
+    max_tokens: int | None = None,
+    dialect: Literal["openai", "ollama"] = "openai",
+    settings: Settings | None = None,
+    api_key: str | None = None,
+) -> FittedMessages:
+    """Fit a chat to a model's window as `leadline serve` would, and generate nothing.
+
+    Pass the whole history each time: it isn't changed. Safe to call from any thread.
+
+    Args:
+        messages: Dictionaries, or the SDK's own message objects.
+        model: Its name on the server.
+        upstream: The server's address.
+        tools: The definitions that will be sent with the messages.
+        max_tokens: The cap that the reply would have.
+        dialect: Whose spelling the messages are in.
+        settings: The policy, Ollama's window, the reply reserve and so on.
+        api_key: The server's key, if it has one.
+
+    Raises:
+        TooLong: What may not be cut is itself too long.
+        LeadlineError: The messages are malformed, or the server or the model isn't there.
+    """
+    if dialect not in _PROTOCOLS:
+        raise BadRequest(f"The dialect is 'openai' or 'ollama', not {dialect!r}.")
+    route, encode = _PROTOCOLS[dialect]
+    fields = {"model": model, "messages": messages, "tools": tools}
+    request = replace(
+        DIALECTS[route].decode(msgspec.to_builtins(fields, enc_hook=_dump)),
+        max_tokens=max_tokens,
+        authorization=api_key and f"Bearer {api_key}",
+        allow_cut=True,  # As the caller's own request will, or newer Ollamas reload the model.
+    )
+    checked = body.read(msgspec.to_builtins(settings or Settings()), Settings, "settings")
+    with _starting:
+        servers = _servers(os.getpid())
+    plan = servers.plan(request, upstream, checked)
+    _, sent = encode(plan.forwarded)
+    return FittedMessages(sent["messages"], plan.forwarded.max_tokens, plan.receipt)
+
+
+def _dump(value: Any) -> Json:
+    if not hasattr(value, "model_dump"):
+        raise BadRequest(f"A {type(value).__name__} is not a message, a tool or part of one.")
+    return dict(value.model_dump(exclude_none=True, by_alias=True))
+
+
+class _Servers:
+    """What is learned of a model takes a second, so it is kept on a thread between calls."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._open = AsyncExitStack()
+        self._profiles = self._open.enter_context(closing(StoredProfiles()))
+        self._routers: dict[tuple[str, bytes], Router] = {}
+        threading.Thread(target=self._loop.run_forever, name="leadline", daemon=True).start()
+        atexit.register(self._close, os.getpid())
+
+    def plan(self, request: Request, upstream: str, settings: Settings) -> Plan:
+        work = self._plan(request, upstream, settings)
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _plan(self, request: Request, upstream: str, settings: Settings) -> Plan:
+        key = (upstream, msgspec.json.encode(settings))
+        if key not in self._routers:
+            self._routers[key] = Router([upstream], settings, self._profiles)
+            self._open.push_async_callback(self._routers[key].aclose)
+        guard = await self._routers[key].find(request.model, request.authorization)
+        return await guard.plan(request)
+
+    def _close(self, owner: int) -> None:
+        if os.getpid() == owner:
+            asyncio.run_coroutine_threadsafe(self._open.aclose(), self._loop).result(5)
+
+
+_starting = threading.Lock()
+
+
+@cache
+def _servers(process: int) -> _Servers:
+    """One for each process, since a fork leaves the thread behind."""
+    return _Servers()
