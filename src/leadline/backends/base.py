@@ -2,7 +2,15 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Mapping, MutableMapping
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Hashable,
+    Mapping,
+    MutableMapping,
+    Sequence,
+)
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
@@ -13,7 +21,8 @@ from xxhash import xxh3_128_digest
 from leadline.backends.counting import CountingServer, count_tools
 from leadline.backends.http import Http
 from leadline.backends.template import Template, learn_template
-from leadline.conversation import Json, Reply, Request
+from leadline.backends.vectors import EmbedRequest, Vectors
+from leadline.conversation import Json, Reply, Request, UpstreamError
 from leadline.tokens.meter import Meter
 
 T = TypeVar("T")
@@ -113,12 +122,30 @@ class Backend(ABC):
     async def complete(self, request: Request) -> Reply:
         return Reply.join([piece async for piece in self.generate(request)])
 
+    async def embed(
+        self, model: str, texts: Sequence[str], authorization: str | None = None
+    ) -> list[list[float]]:
+        """A vector for each text. Raises `Overflow` if the model can't read one of them whole."""
+        request = EmbedRequest(model=model, inputs=texts, authorization=authorization)
+        return (await self.vectors(request)).vectors
+
+    async def vectors(self, request: EmbedRequest) -> Vectors:
+        """As `embed`, with all that a client may ask for and be told."""
+        answer = await self._embed(request) if request.inputs else Vectors([], 0)
+        if len(answer.vectors) != len(request.inputs):
+            sizes = f"{len(answer.vectors)} vectors for {len(request.inputs)} inputs"
+            raise UpstreamError(f"{self.kind} gave {sizes}.")
+        return answer
+
     async def unload(self, name: str) -> bool:
         """Unload a model and wait until it has gone. False if this server can't."""
         return False
 
     @abstractmethod
     async def _inspect(self, request: Request) -> Model: ...
+
+    @abstractmethod
+    async def _embed(self, request: EmbedRequest) -> Vectors: ...
 
     async def _metadata(self, request: Request) -> Mapping[str, Any] | None:
         """The model's GGUF keys, vocabulary included, where they are in reach."""

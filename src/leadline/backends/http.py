@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 _OVERFLOW = re.compile(
     r"exceeds the context length|exceed_context_size_error|exceeds the available context size"
-    r"|maximum context length|greater than the context length"
+    r"|maximum context length|greater than the context length|is too large to process"
 )
 _NO_MODEL = re.compile(r"\bmodel\b.*(not found|does not exist)", re.IGNORECASE)
 
@@ -68,6 +68,14 @@ def decode(data: bytes, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UpstreamError(f"The server's reply can't be read: {error}") from error
+
+
+def convert(value: object, shape: type[T]) -> T:
+    """Check a part of a reply that is already decoded."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
         raise UpstreamError(f"The server's reply can't be read: {error}") from error
 
 

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from leadline.backends import ollama_protocol
 from leadline.backends.base import Backend, Listing, Model
-from leadline.backends.http import Http
+from leadline.backends.http import Http, convert
+from leadline.backends.vectors import EmbedRequest, Vectors
 from leadline.conversation import Json, Message, Reply, Request, UnknownModel, Unsupported
 from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
@@ -123,6 +124,12 @@ class Ollama(Backend):
     def forget(self) -> None:
         super().forget()
         self._windows.clear()
+
+    async def _embed(self, request: EmbedRequest) -> Vectors:
+        body = request.extra | {"model": request.model, "input": request.inputs, "truncate": False}
+        reply = await self.http.call("/api/embed", Json, body, request.authorization)
+        vectors = convert(reply.pop("embeddings", None), list[list[float]])
+        return Vectors(vectors, convert(reply.pop("prompt_eval_count", 0), int), reply)
 
     async def _inspect(self, request: Request) -> Model:
         entry = _named(await self._entries("/api/tags", request.authorization), request.model)

@@ -7,11 +7,22 @@ from msgspec import Struct
 
 from leadline.backends import openai_protocol
 from leadline.backends.base import Backend
+from leadline.backends.http import convert
+from leadline.backends.vectors import EmbedRequest, Vectors
 from leadline.conversation import Json, Reply, Request, Unsupported
 
 
 class ModelList(Struct):
     data: list[Json]
+
+
+class _Vector(Struct):
+    embedding: list[float]
+    index: int = 0
+
+
+class _Usage(Struct):
+    prompt_tokens: int = 0
 
 
 class OpenAIServer(Backend):
@@ -34,6 +45,13 @@ class OpenAIServer(Backend):
         async with aclosing(pieces):
             async for piece in pieces:
                 yield piece
+
+    async def _embed(self, request: EmbedRequest) -> Vectors:
+        body = request.extra | {"model": request.model, "input": request.inputs}
+        reply = await self.http.call("/v1/embeddings", Json, body, request.authorization)
+        data = sorted(convert(reply.pop("data", None), list[_Vector]), key=lambda row: row.index)
+        usage = convert(reply.pop("usage", None) or {}, _Usage)
+        return Vectors([row.embedding for row in data], usage.prompt_tokens, reply)
 
     async def _encode(self, request: Request) -> tuple[str, Json]:
         return openai_protocol.encode(request)
