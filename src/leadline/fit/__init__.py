@@ -4,7 +4,7 @@
 stay in part and `recall` for the passages that come back.
 """
 
-from leadline.fit.fitter import Fitted, Fitter, Room
+from leadline.fit.fitter import Aids, Fitted, Fitter, Room, digest_tokens
 from leadline.fit.wording import repeats_marker
 
-__all__ = ["Fitted", "Fitter", "Room", "repeats_marker"]
+__all__ = ["Aids", "Fitted", "Fitter", "Room", "digest_tokens", "repeats_marker"]

@@ -1,20 +1,24 @@
 """A whole message, or a raw prompt, cut down to a size."""
 
 from collections.abc import Callable
+from sys import getsizeof
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from leadline.conversation import Message, ToolCall
 from leadline.fit.arguments import shrink_arguments
-from leadline.fit.cache import Cache, digest
+from leadline.fit.cache import Cache
 from leadline.fit.cuts import Span
 from leadline.fit.plan import level
-from leadline.fit.ranking import rank
+from leadline.fit.ranking import Ranker, question_of
 from leadline.fit.shrink import Shrunk, shrink
 from leadline.fit.weights import Scale, Weight
 
 _LEAST_TO_MATCH = 100
+
+Parts = tuple[list[Shrunk], int]
+"""A message's text and each call's arguments, cut down, and its size with those."""
 
 
 class Abridged(Struct, frozen=True):
@@ -25,10 +29,9 @@ class Abridged(Struct, frozen=True):
 
 
 class Abridger:
-    def __init__(self, scale: Scale) -> None:
-        self._scale = scale
+    def __init__(self, scale: Scale, known: Cache[Parts], ranker: Ranker) -> None:
+        self._scale, self._known, self._ranker = scale, known, ranker
         self._count = scale.meter.text
-        self._known: Cache[tuple[list[Shrunk], int]] = Cache(4 << 20)
 
     def abridge(
         self,
@@ -41,16 +44,20 @@ class Abridger:
         raw: bool = False,
     ) -> Abridged:
         """Cut to `tokens`, besides the `marker`. Thinking goes first, and goes whole."""
-        key = digest(
-            weight.digest, message.call_id, message.tool_name, tokens, question, marker, raw
-        )
+        itself, question = question is message.text, question_of(question)
+        key = weight.serial, tokens, question, itself, marker, raw, self._ranker.name
         if message.thinking:
             message = message.with_thinking("")
         known = self._known.get(key)
         if known is None:
             measure = (lambda m: self._count(m.text)) if raw else self._scale.meter.message
-            known = self._shrink(message, weight, tokens, question, marker, measure)
-            self._known.put(key, known, sum(2 * len(part.text) for part in known[0]))
+            worth_it = question and tokens > _LEAST_TO_MATCH
+            # The lines that ask the question would otherwise be its best match.
+            places = self._ranker.rank(question, [weight], skip=itself) if worth_it else []
+            matches = [weight.spans[place] for place in places]
+            known = self._shrink(message, weight, tokens, matches, marker, measure)
+            texts = (question, marker, *(part.text for part in known[0]))
+            self._known.put(key, known, sum(map(getsizeof, texts)))
         parts, size = known
         recalled, words = sum(p.recalled for p in parts), sum(p.words for p in parts)
         return Abridged(_rewritten(message, parts), size, recalled, words)
@@ -60,16 +67,15 @@ class Abridger:
         message: Message,
         weight: Weight,
         tokens: int,
-        question: str,
+        matches: list[Span],
         marker: str,
         measure: Callable[[Message], int],
-    ) -> tuple[list[Shrunk], int]:
+    ) -> Parts:
         count = self._count
         texts = [message.text, *(call.arguments for call in message.calls)]
         sizes = [count(text) for text in texts] if message.calls else [weight.size]
         bare = _rewritten(message, [Shrunk(""), *(Shrunk("{}") for _ in message.calls)])
         frame = measure(bare)
-        matches = self._matches(message, weight, question) if tokens > _LEAST_TO_MATCH else []
         limit = tokens + (count(marker) + 2 if marker else 0)
         room = max(0, tokens - frame)
         while True:  # A template may escape the text, so only the meter knows what it costs.
@@ -88,15 +94,6 @@ class Abridger:
             if size <= limit or not room:
                 return parts, size
             room = max(0, min(room - 4, room * 49 * (limit - frame) // (50 * max(1, size - frame))))
-
-    def _matches(self, message: Message, weight: Weight, question: str) -> list[Span]:
-        if not question:
-            return []
-        spans, passages = weight.spans, weight.searchable
-        # The lines that ask the question would otherwise be its best match.
-        if question is message.text and len(spans) > 2:
-            spans, passages = spans[1:-1], passages[1:-1]
-        return [spans[place] for place in rank(question, passages, self._scale.terms)]
 
 
 def _rewritten(message: Message, parts: list[Shrunk]) -> Message:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 Count = Callable[[str], int]
 Span = tuple[int, int]
 
-_BREAKS = (r"\n", r"(?:[.!?][\"')]? |[。！？])", r"[\s,，、]")
+_MARKS = (("\n",), (". ", "? ", "! ", "。", "！", "？"), (" ", ",", "，", "、"))
 # Accents, vowel signs, joiners, variation selectors and skin tones belong to what precedes them.
 _JOINED = (
     "\u0300-\u036f\u093a-\u094f\u0e31-\u0e3a\u200d\u3099\u309a\ufe00-\ufe0f\U0001f3fb-\U0001f3ff"
 )
-_BETWEEN_CHARACTERS = f"(?<!\u200d)(?![{_JOINED}])"
+_JOINS = re.compile(f"(?<=\u200d)|[{_JOINED}]")
 _PASSAGE_TOKENS = 72
 _LONGEST_TOKEN = 32
 
@@ -19,38 +19,42 @@ _LONGEST_TOKEN = 32
 def passage_ends(text: str, tokens: int) -> list[int]:
     """Where each passage ends. `tokens` is the whole text's size, and sets their length."""
     width = min(480, max(64, _PASSAGE_TOKENS * len(text) // max(1, tokens) // 32 * 32))
-    if len(text) <= width:
-        return [len(text)] if text else []
-    choices = [rf".{{1,{width}}}\Z"]
-    choices += [f".{{{width // 4},{width}}}{end}" for end in (*_BREAKS, _BETWEEN_CHARACTERS)]
-    pattern = "|".join([*choices, f".{{{width}}}"])
-    return [match.end() for match in re.finditer(pattern, text, re.DOTALL)]
+    ends, start = [], 0
+    while len(text) - start > width * 3 // 2:
+        start = _last_break(text, start + width // 4, start + width)
+        ends.append(start)
+    return [*ends, len(text)] if text else []
+
+
+def _last_break(text: str, start: int, stop: int) -> int:
+    for marks in _MARKS:
+        end = 0
+        for mark in marks:
+            if (at := text.rfind(mark, end or start, stop)) >= 0:
+                end = at + len(mark)
+        if end:
+            return end
+    return next((at for at in range(stop, start, -1) if not _JOINS.match(text, at)), stop)
+
+
+def _first_break(text: str, start: int, stop: int) -> int:
+    for marks in _MARKS:
+        if ends := [at + len(m) for m in marks if (at := text.find(m, start, stop)) >= 0]:
+            return min(ends)
+    return next((at for at in range(start, stop) if not _JOINS.match(text, at)), start)
 
 
 def opening(text: str, tokens: int, count: Count) -> int:
     """Where the longest tidy opening of at most `tokens` ends."""
     end = _longest(lambda n: count(text[:n]), len(text), tokens)
-    if end == len(text):
-        return end
-    for pattern in (*_BREAKS, _BETWEEN_CHARACTERS):
-        near = re.compile(f".*{pattern}", re.DOTALL)
-        if (match := near.match(text, end * 2 // 3, end + 1)) and match.end() <= end:
-            return match.end()
-        if match and (match := near.match(text, end * 2 // 3, end - 1)):
-            return match.end()
-    return end
+    return end if end == len(text) else _last_break(text, end * 2 // 3, end)
 
 
 def closing(text: str, tokens: int, count: Count) -> int:
     """Where the longest tidy closing of at most `tokens` starts."""
     length = _longest(lambda n: count(text[len(text) - n :]), len(text), tokens)
     start = len(text) - length
-    if start == 0:
-        return 0
-    for pattern in (*_BREAKS, _BETWEEN_CHARACTERS):
-        if match := re.compile(pattern).search(text, start, start + length // 3):
-            return match.end()
-    return start
+    return start and _first_break(text, start, start + length // 3)
 
 
 def _longest(size: Callable[[int], int], length: int, tokens: int) -> int:

@@ -1,25 +1,26 @@
 """The way in: a request and its room give the request to forward and a receipt."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from leadline.conversation import Flag, Message, Receipt, Request, Sizes, TooLong
 from leadline.fit import wording
-from leadline.fit.abridge import Abridger
+from leadline.fit.abridge import Abridger, Parts
 from leadline.fit.cache import Cache
+from leadline.fit.cuts import opening
 from leadline.fit.infill import around_cursor
-from leadline.fit.plan import MARKER_TOKENS, plan
-from leadline.fit.recall import Pick, Recaller
+from leadline.fit.plan import Limits, Planner
+from leadline.fit.ranking import Likeness, Ranker
+from leadline.fit.recall import Quotes, Recaller
 from leadline.fit.render import Rendered, render
-from leadline.fit.weights import Scale, Weight
+from leadline.fit.weights import History, Scale, Weight
 from leadline.tokens.meter import Meter
 
 _LEAST_ROOM = 256
 """Beside a head that all but fills a safe depth, less than this is no use."""
-_LEAST_RAW_TOKENS = 96
+_LEAST_RAW_TOKENS = 64
 
 
 class Room(Struct, frozen=True):
@@ -36,6 +37,34 @@ class Room(Struct, frozen=True):
 class Fitted(Struct, frozen=True):
     request: Request
     receipt: Receipt
+    rendered: Rendered | None = None
+    """How it was compacted, if it was."""
+
+
+class Aids(Struct, frozen=True):
+    """What models have added."""
+
+    likeness: Likeness | None = None
+    digest: str | None = None
+    """A summary for the marker. Any text, even none, takes the same room, so a first fit with an
+    empty one shows what there is to summarise."""
+
+
+_NO_AIDS = Aids()
+
+
+def digest_tokens(room: Room) -> int:
+    """The most that a digest may take."""
+    return min(room.budget // 8, 600)
+
+
+class _Job(Struct, frozen=True):
+    history: History
+    sizes: list[int]
+    recall: bool
+    ranker: Ranker
+    digest: str
+    marker: int
 
 
 class Fitter:
@@ -44,13 +73,16 @@ class Fitter:
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
         self._scale = Scale(meter)
-        self._abridger = Abridger(self._scale)
-        self._picks: Cache[list[Pick]] = Cache(1 << 20)
+        self._planner = Planner()
+        self._parts: Cache[Parts] = Cache(3 << 20)
+        self._quotes: Cache[Quotes] = Cache(3 << 20)
 
     def sizes(self, request: Request, tool_tokens: int) -> Sizes:
         return self._by_part(request, self._weigh(request)[1], tool_tokens)
 
-    def fit(self, request: Request, room: Room, *, recall: bool = True) -> Fitted:
+    def fit(
+        self, request: Request, room: Room, *, recall: bool = True, aids: Aids = _NO_AIDS
+    ) -> Fitted:
         """Raises TooLong where what may not be cut is itself too long."""
         weights, sizes = self._weigh(request)
         fixed = self._meter.frame(request) + room.tool_tokens
@@ -64,13 +96,18 @@ class Fitter:
         )
         if total <= room.ceiling:
             return Fitted(request, receipt)
-        head = fixed + sum(sizes[: _leading_system(request.messages)])
+        history = History(request.messages, weights)
+        head = fixed + sum(sizes[: history.first])
+        ranker = Ranker(self._scale.terms, aids.likeness)
+        job = _Job(history, sizes, recall, ranker, *self._digest(aids.digest, room))
         for limit in _limits(room, head):
             if total <= limit:
                 return Fitted(request, _flagged(receipt, head))
-            if done := self._compact(request, weights, sizes, limit - fixed, recall):
+            if done := self._compact(request, job, limit - fixed):
                 _account(receipt, request.messages, done, fixed)
-                return Fitted(replace(request, messages=done.messages), _flagged(receipt, head))
+                return Fitted(
+                    replace(request, messages=done.messages), _flagged(receipt, head), done
+                )
         limit = max(room.budget, room.hard_limit)
         parts = self._by_part(request, sizes, room.tool_tokens)
         raise TooLong(parts, limit, room.window, _advice(request, parts, limit))
@@ -97,62 +134,66 @@ class Fitter:
         system = sum(n for n, m in zip(sizes, request.messages, strict=True) if m.role == "system")
         return Sizes(system, tool_tokens, self._meter.frame(request) + sum(sizes) - system)
 
-    def _compact(
-        self, request: Request, weights: list[Weight], sizes: list[int], room: int, recall: bool
-    ) -> Rendered | None:
+    def _digest(self, digest: str | None, room: Room) -> tuple[str, int]:
+        """As much of the digest as there is room for, and the room for it with the marker."""
+        if digest is None:
+            return "", self._scale.marker
+        count, tokens = self._meter.text, digest_tokens(room)
+        limit = count(wording.marker(99_999_999, ".")) + tokens
+        while digest and count(wording.marker(99_999_999, digest)) > limit:
+            digest = digest[: opening(digest, tokens, count)]
+            tokens = tokens * 7 // 8
+        return digest, limit + 4
+
+    def _compact(self, request: Request, job: _Job, room: int) -> Rendered | None:
         messages = request.messages
         if request.kind == "chat":
-            return self._chat(messages, weights, sizes, room, recall)
+            return self._chat(job, room)
         attached = sum(map(self._attached, messages))
-        if room - attached < _LEAST_RAW_TOKENS:
+        if room - attached < _LEAST_RAW_TOKENS + (job.marker if request.kind == "raw" else 0):
             return None
         if request.kind == "infill":
             done = around_cursor(messages, room - attached, self._meter.text)
         else:
-            done = self._raw(messages[0], sizes[0] - attached, room - attached, recall)
+            done = self._raw(job, job.sizes[0] - attached, room - attached)
         done.size += attached
         return done
 
-    def _chat(
-        self,
-        messages: Sequence[Message],
-        weights: list[Weight],
-        sizes: list[int],
-        room: int,
-        recall: bool,
-    ) -> Rendered | None:
-        first = _leading_system(messages)
-        free = room - sum(sizes[:first])
-        recaller = Recaller(self._scale, self._picks, messages, weights)
-        longest_turn = free
+    def _chat(self, job: _Job, room: int) -> Rendered | None:
+        history = job.history
+        longest_turn = free = room - sum(job.sizes[: history.first])
         while free > 0:
-            planned = plan(messages, weights, first, free, recall=recall, longest_turn=longest_turn)
+            planned = self._planner.plan(
+                history, Limits(free, job.marker, job.recall), longest_turn
+            )
             if planned.size > free:
                 if not longest_turn:
                     break
                 longest_turn = 0  # A run of one speaker's messages may go in part after all.
                 continue
             done = render(
-                messages,
-                weights,
-                sizes,
+                history,
+                job.sizes,
                 planned,
                 meter=self._meter,
-                abridger=self._abridger,
-                recaller=recaller,
-                recall=recall,
+                abridger=Abridger(self._scale, self._parts, job.ranker),
+                recaller=Recaller(history, self._meter.text, self._quotes, job.ranker),
+                recall=job.recall,
+                marker=wording.marker(planned.hidden, job.digest) if planned.hidden else "",
             )
             if done.size <= room:
                 return done
             free -= max(done.size - room, free // 16)  # Texts cost more joined than apart.
         return None
 
-    def _raw(self, message: Message, size: int, room: int, recall: bool) -> Rendered:
+    def _raw(self, job: _Job, size: int, room: int) -> Rendered:
+        (message,) = job.history.messages
         (weight,) = self._scale.weigh([message])
-        question = message.text if recall else ""
-        marker = wording.marker(size - room + MARKER_TOKENS)
-        tokens = room - self._meter.text(marker) - 2
-        short = self._abridger.abridge(message, weight, tokens, question, marker, raw=True)
+        question = message.text if job.recall else ""
+        tokens = room - job.marker
+        marker = wording.marker(size - tokens, job.digest)
+        abridger = Abridger(self._scale, self._parts, job.ranker)
+        short = abridger.abridge(message, weight, tokens, question, marker, raw=True)
         return Rendered(
             messages=[short.message],
             size=short.size,
@@ -160,10 +201,6 @@ class Fitter:
             words=short.words,
             shrunk=[0],
         )
-
-
-def _leading_system(messages: Sequence[Message]) -> int:
-    return sum(1 for _ in takewhile(lambda message: message.role == "system", messages))
 
 
 def _limits(room: Room, head: int) -> Iterator[int]:

@@ -7,22 +7,24 @@ marker each get an allowance here. Their text is written later, and only for tho
 """
 
 from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, field, fields
 from itertools import accumulate
 
 from msgspec import Struct
 
-from leadline.conversation import Message
+from leadline.fit.cache import Cache
 from leadline.fit.units import Unit, units
-from leadline.fit.weights import Weight
+from leadline.fit.weights import History
 
-MARKER_TOKENS = 36
 LEAST_QUOTE_TOKENS = 48
-_LOW_MARK = 0.27
+_LOW_MARK, _LOW_MARK_WITHOUT_RECALL = 0.3, 0.19
 """The share of the free room that a compaction keeps. Prefill costs 1 / (1 - this) times its
 floor, and the window is on average half way between this and full."""
 _GIANT_SHARE = 0.75
 """A shrunk item leaves some room, so that the next step needn't compact again."""
 _OLD_CALL_TOKENS = 96
+_LEAST_RECALL_TOKENS, _MOST_RECALL_TOKENS = 384, 2560
 
 
 class Cap(Struct, frozen=True):
@@ -46,34 +48,56 @@ class Plan(Struct, frozen=True):
     """The marker's allowance for quoting short user turns."""
     size: int
     """The most that all this can take."""
+    compacted_at: int
+    """How many messages the history had at its last compaction."""
 
 
-def plan(
-    messages: Sequence[Message],
-    weights: Sequence[Weight],
-    first: int,
-    room: int,
-    *,
-    recall: bool,
-    longest_turn: int,
-) -> Plan:
-    """Plan `messages[first:]` into `room`. Its size is larger if even the least won't fit."""
-    walk = _Walk(messages, weights, first, room, recall)
-    walk.run(units(messages, first, walk.sizes, longest_turn))
-    kept = [index for start, stop, _ in walk.kept for index in range(start, stop)]
-    return Plan(
-        kept=sorted([*range(first), *walk.systems, *kept]),
-        caps=walk.caps,
-        recalls=walk.recalls,
-        task=walk.of(walk.task, "user"),
-        hidden=walk.hidden,
-        standing=walk.standing,
-        size=walk.size,
-    )
+class Limits(Struct, frozen=True):
+    room: int
+    """For all but the leading system messages."""
+    marker: int
+    recall: bool
+
+
+class Planner:
+    """Takes each walk up where that of an earlier request stopped, if it went the same way."""
+
+    def __init__(self) -> None:
+        self._walked: Cache[tuple[list[Unit], list[int], _Progress]] = Cache(2 << 20)
+
+    def plan(self, history: History, limits: Limits, longest_turn: int) -> Plan:
+        """The plan's size is over the room if even the least won't fit."""
+        walk, first, serials = _Walk(history, limits), history.first, history.serials
+        steps = units(history.messages, first, walk.sizes, longest_turn)
+        key, done = (limits, *serials[: first + 4]), 0
+        if known := self._walked.get(key):
+            taken, over, progress = known
+            if taken == steps[: len(taken)] and over == serials[: len(over)]:
+                walk.take_up(progress)
+                done = len(taken)
+        if done < len(steps) - 1:  # Not past the newest unit, which a client may yet change.
+            walk.run(steps[done:-1])
+            done, progress = len(steps) - 1, _Progress()
+            progress.take_up(walk)
+            self._walked.put(key, (steps[:-1], serials[: steps[-1][0]], progress), 200 * done)
+        walk.run(steps[done:])
+        kept = [index for start, stop, _ in walk.kept for index in range(start, stop)]
+        return Plan(
+            kept=sorted([*range(first), *walk.systems, *kept]),
+            caps=walk.caps,
+            recalls=walk.recalls,
+            task=walk.of(walk.task, "user"),
+            hidden=walk.hidden,
+            standing=walk.standing,
+            size=walk.size,
+            compacted_at=walk.compacted_at,
+        )
 
 
 def level(sizes: Sequence[int], floors: Sequence[int], total: int) -> list[int]:
     """Cut the largest sizes down to one level, none below its floor, to add up to `total`."""
+    if len(sizes) == 1:
+        return [min(sizes[0], max(floors[0], total))]
     low, high = 0, max(sizes, default=0)
     while low < high:
         middle = (low + high + 1) // 2
@@ -87,37 +111,44 @@ def level(sizes: Sequence[int], floors: Sequence[int], total: int) -> list[int]:
 _NO_UNIT: Unit = (0, 0, -1)
 
 
-class _Walk:
-    def __init__(
-        self,
-        messages: Sequence[Message],
-        weights: Sequence[Weight],
-        first: int,
-        room: int,
-        recall: bool,
-    ) -> None:
-        self.first = first
-        self.messages, self.weights, self.room, self.recall = messages, weights, room, recall
+@dataclass
+class _Progress:
+    kept: list[Unit] = field(default_factory=list)
+    systems: list[int] = field(default_factory=list)
+    """Late system messages that have outlasted their units."""
+    caps: dict[int, Cap] = field(default_factory=dict)
+    recalls: dict[int, int] = field(default_factory=dict)
+    task: Unit = _NO_UNIT
+    current: Unit = _NO_UNIT
+    size: int = 0
+    thinking: int = 0
+    """The part of `size` that the next user message takes away."""
+    hidden: int = 0
+    standing: int = 0
+    last_turn: int = 0
+    free: int = 0
+    """The room beside the task and the marker."""
+    compacted_at: int = 0
+
+    def take_up(self, other: "_Progress") -> None:
+        for each in fields(_Progress):
+            setattr(self, each.name, copy(getattr(other, each.name)))
+
+
+class _Walk(_Progress):
+    def __init__(self, history: History, limits: Limits) -> None:
+        super().__init__(free=limits.room)
+        self.room, self.marker, self.recall = limits.room, limits.marker, limits.recall
+        self.first, self.messages = history.first, history.messages
+        self.weights = weights = history.weights
         self.sizes = [w.size for w in weights]
         self.sums = [0, *accumulate(self.sizes)]
         self.thoughts = [0, *accumulate([w.thinking for w in weights])]
         self.shorts = [0, *accumulate([w.size if w.short else 0 for w in weights])]
-        self.kept: list[Unit] = []
-        self.systems: list[int] = []
-        """Late system messages that have outlasted their units."""
-        self.caps: dict[int, Cap] = {}
-        self.recalls: dict[int, int] = {}
-        self.task = self.current = _NO_UNIT
-        self.size = self.hidden = self.standing = 0
-        self.thinking = 0
-        """The part of `size` that the next user message takes away."""
-        self.last_turn = 0
-        self.free = room
-        """The room beside the task and the marker."""
 
-    def run(self, history: Iterable[Unit]) -> None:
+    def run(self, steps: Iterable[Unit]) -> None:
         sums, thoughts = self.sums, self.thoughts
-        for unit in history:
+        for unit in steps:
             start, stop, user = unit
             if user >= 0:
                 self.open_turn(unit)
@@ -144,12 +175,14 @@ class _Walk:
             self.allow_recall(self.wanted_recall())
 
     def least_recall(self) -> int:
-        return min(self.free // 3, max(512, self.free // 16)) if self.recall else 0
+        """Recall that stays is evaluated besides its turn, so it is kept to a share of that."""
+        share = min(self.last_turn // 8, self.free // 16) if self.last_turn else self.free // 16
+        return min(self.free // 3, max(_LEAST_RECALL_TOKENS, share)) if self.recall else 0
 
     def wanted_recall(self) -> int:
         """Recall after a short turn will soon be taken out again, so it can be generous. After a
         long one it is likely to stay, and recent turns need the room."""
-        generous = min(self.free * 3 // 5, 2560) - 2 * self.last_turn
+        generous = min(self.free * 3 // 5, _MOST_RECALL_TOKENS) - 2 * self.last_turn
         return max(self.least_recall(), generous) if self.recall else 0
 
     def allow_recall(self, tokens: int) -> None:
@@ -163,7 +196,7 @@ class _Walk:
         pinned = sorted({self.task, self.current, newest} - {_NO_UNIT})
         older = [unit for unit in self.kept if unit not in pinned]
         self.caps, self.recalls = {}, {}
-        self.size, self.thinking = MARKER_TOKENS, 0
+        self.size, self.thinking, self.compacted_at = self.marker, 0, newest[1]
         # Is there anything for recall to draw on, besides what is being asked about?
         earlier = bool(self.hidden or older or self.task != self.current)
         self.keep_pinned(pinned, earlier)
@@ -224,7 +257,8 @@ class _Walk:
         """Keep units from the newest back to the low mark: whole ones, then ones with stubs."""
         recalled = sum(self.recalls.values())
         # A generous recall is evaluated anew at each turn, beside which a compaction costs little.
-        low = int(self.free * _LOW_MARK) + (recalled if recalled > self.least_recall() else 0)
+        low = int(self.free * (_LOW_MARK if self.recall else _LOW_MARK_WITHOUT_RECALL))
+        low += recalled if recalled > self.least_recall() else 0
         used = self.size - (self.room - self.free)
         room = min(max(low - used, self.free // 10), (self.room - self.size) * 2 // 3)
         for_stubs, recent = room // 4, []
@@ -244,7 +278,8 @@ class _Walk:
     def stub(self, indexes: list[int]) -> None:
         for index in indexes:
             if self.messages[index].role == "tool":
-                self.cap([index], 0, -1)
+                if self.weights[index].floor < self.planned(index):
+                    self.caps[index] = Cap(self.weights[index].floor)
             elif self.messages[index].calls:
                 self.cap([index], self.weights[index].floor + _OLD_CALL_TOKENS, -1)
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from itertools import compress, pairwise, repeat, zip_longest
+from itertools import chain, compress, pairwise, repeat, zip_longest
 from math import log
 from operator import contains
+from typing import Protocol
 
 from leadline.fit.terms import Terms
+from leadline.fit.weights import Weight
 
 _K1, _B = 0.9, 0.4
 _NEIGHBOUR_SHARES = (0.4, 0.2)
@@ -19,31 +21,63 @@ _QUESTION_CHARACTERS = 400
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 
 
-def rank(question: str, passages: Sequence[str], terms: Terms) -> list[int]:
-    """The places of the `searchable` passages worth quoting, best first.
+class Likeness(Protocol):
+    """A second opinion on passages, by meaning."""
 
-    A long turn asks its question in its first or last lines. Each end is ranked by itself, so
-    that pasted text at one end can't drown the question at the other.
-    """
-    question = question.strip()
-    if len(question) <= _QUESTION_CHARACTERS:
-        return _rank(terms.sought(question), passages)
-    first = _sentences(question[:_QUESTION_CHARACTERS])[:4]
-    last = _sentences(question[-_QUESTION_CHARACTERS:])[-4:]
-    asked = [s for s in first + last if s.endswith(("?", "？"))]
-    likely = [" ".join(asked)] if asked else [last[-1], first[0]]
-    rankings = [_rank(terms.sought(text), passages) for text in likely]
-    for end in (last, first):
-        rankings.append(_rank(terms.sought(" ".join(end)), passages)[: 3 if asked else None])
-    merged = (place for places in zip_longest(*rankings) for place in places if place is not None)
-    return list(dict.fromkeys(merged))
+    @property
+    def name(self) -> str:
+        """Likenesses of one name give the same scores."""
+
+    def scores(self, question: str, passages: Sequence[str]) -> Sequence[float]: ...
+
+
+def question_of(text: str) -> str:
+    """All that ranking reads of a turn."""
+    if len(text) > 2 * _QUESTION_CHARACTERS:
+        text = text.strip()
+        return f"{text[:_QUESTION_CHARACTERS]}\n{text[-_QUESTION_CHARACTERS:]}"
+    return text.strip()
+
+
+class Ranker:
+    def __init__(self, terms: Terms, likeness: Likeness | None) -> None:
+        self._terms, self._likeness = terms, likeness
+        self.name = likeness.name if likeness else ""
+
+    def rank(self, question: str, sources: Sequence[Weight], skip: int = 0) -> list[int]:
+        """The places of the sources' passages that are worth quoting, best first. `skip` leaves
+        out that many at each end.
+
+        A long turn asks its question in its first or last lines. Each end is ranked by itself, so
+        that pasted text at one end can't drown the question at the other.
+        """
+        passages = list(chain.from_iterable([source.searchable for source in sources]))
+        inner = slice(skip, len(passages) - skip)
+        passages = passages[inner]
+        texts = [s.quotable[a:b] for s in sources for a, b in s.spans] if self._likeness else []
+
+        def ranked(text: str) -> list[int]:
+            alike = self._likeness.scores(text, texts[inner]) if self._likeness and passages else ()
+            return _rank(self._terms.sought(text), passages, alike)
+
+        if len(question) <= _QUESTION_CHARACTERS:
+            places = ranked(question)
+        else:
+            first = _sentences(question[:_QUESTION_CHARACTERS])[:4]
+            last = _sentences(question[-_QUESTION_CHARACTERS:])[-4:]
+            asked = [s for s in dict.fromkeys(first + last) if s.endswith(("?", "？"))]
+            rankings = [ranked(t) for t in ([" ".join(asked)] if asked else last[-1:] + first[:1])]
+            rankings += [ranked(" ".join(end))[: 3 if asked else None] for end in (last, first)]
+            merged = chain.from_iterable(zip_longest(*rankings))
+            places = [place for place in dict.fromkeys(merged) if place is not None]
+        return [place + skip for place in places] if skip else places
 
 
 def _sentences(text: str) -> list[str]:
     return [sentence.strip() for sentence in _SENTENCE_BREAK.split(text) if sentence.strip()]
 
 
-def _rank(sought: list[str], passages: Sequence[str]) -> list[int]:
+def _rank(sought: list[str], passages: Sequence[str], alike: Sequence[float]) -> list[int]:
     if not sought or not passages:
         return []
     sought = sought[-_MOST_TERMS:]
@@ -76,7 +110,7 @@ def _scores(
 ) -> dict[int, float]:
     """BM25, and a bonus for terms that stand side by side as they do in the question."""
     phrases = {
-        a + (b if b[0] == " " else b[1:]): min(rarity[a], rarity[b])
+        a + (b[1:] if len(a) > 1 and a[1] == b[0] else b): min(rarity[a], rarity[b])
         for a, b in pairwise(sought)
         if a in rarity and b in rarity
     }

@@ -1,53 +1,76 @@
 """Quoting what was left out: the passages that a question needs, and short user turns."""
 
+from array import array
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
-from itertools import accumulate, chain
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import accumulate
+from sys import getsizeof
 
-from leadline.conversation import Message
+from msgspec import Struct
+
 from leadline.fit import wording
-from leadline.fit.cache import Cache, digest
-from leadline.fit.ranking import rank
-from leadline.fit.shrink import Shrunk
+from leadline.fit.cache import Cache
+from leadline.fit.cuts import Count
+from leadline.fit.ranking import Ranker, question_of
 from leadline.fit.units import call_of
-from leadline.fit.weights import Scale, Weight
+from leadline.fit.weights import History
 
 Pick = tuple[int, int, int]
 """A message's index, and a span of its quotable text."""
 
 _FENCE_TOKENS = 20
-_LABEL_TOKENS = 4
+_LABEL_TOKENS = 3
 _MOST_MISSES = 8
 
 
-class Recaller:
-    """Quotes from one request. The cache holds places, so the text is always the request's own."""
+class Quotes(Struct, frozen=True):
+    text: str = ""
+    recalled: int = 0
+    """The tokens of `text` less its fence and labels."""
+    passages: Sequence[tuple[int, str]] = ()
+    """Each quote, after its message's index."""
 
-    def __init__(
-        self,
-        scale: Scale,
-        known: Cache[list[Pick]],
-        messages: Sequence[Message],
-        weights: Sequence[Weight],
-    ) -> None:
-        self._count, self._terms, self._known = scale.meter.text, scale.terms, known
-        self._messages, self._weights = messages, weights
+
+class Recaller:
+    """Quotes from one request."""
+
+    def __init__(self, history: History, count: Count, known: Cache[Quotes], ranker: Ranker):
+        self._count, self._known, self._ranker = count, known, ranker
+        self._messages, self._weights = history.messages, history.weights
+        self._serials = history.serials
 
     def passages(
-        self, question: str, sources: Sequence[int], shown: Mapping[int, str], tokens: int
-    ) -> Shrunk:
-        """The best of `sources`, less what the prompt has already `shown` of each."""
-        contents = b"".join([self._weights[index].digest for index in sources])
-        key = digest(contents, question, tokens, *shown, *shown.values())
-        picks = self._known.get(key)
-        if picks is None:
-            picks = self._choose(question, sources, shown, tokens)
-            self._known.put(key, picks, 100 * len(picks))
-        picks = [(sources[place], start, stop) for place, start, stop in picks]
-        return self._quote(wording.RECALLED, picks, tokens)
+        self, asker: int, sources: Sequence[int], shown: Mapping[int, str], tokens: int
+    ) -> Quotes:
+        """The best of `sources` for a user's turn, less what the prompt has `shown` of each."""
+        question = question_of(self._messages[asker].text)
 
-    def standing(self, evicted: Sequence[int], tokens: int) -> Shrunk:
+        def write() -> Quotes:
+            picks = self._choose(question, sources, shown, tokens)
+            return self._quote(wording.RECALLED, picks, tokens)
+
+        texts = (question, self._ranker.name, *(shown[i] for i in shown.keys() & sources))
+        return self._once(sources, tokens, texts, write)
+
+    def standing(self, evicted: Sequence[int], tokens: int) -> Quotes:
         """Short user turns: a rule laid down early shares no words with later questions."""
+        return self._once(evicted, tokens, (), lambda: self._standing(evicted, tokens))
+
+    def _once(
+        self, sources: Sequence[int], tokens: int, texts: Sequence[str], write: Callable[[], Quotes]
+    ) -> Quotes:
+        if not sources or not tokens:
+            return Quotes()
+        # A result is labelled with its call's name, so the key covers more than the sources.
+        contents = array("q", self._serials[: sources[-1] + 1]).tobytes()
+        key: Hashable = contents, array("q", sources).tobytes(), tokens, texts
+        if (quotes := self._known.get(key)) is None:
+            quotes = write()
+            size = 2 * len(contents) + 4 * getsizeof(quotes.text) + sum(map(getsizeof, texts))
+            self._known.put(key, quotes, size)
+        return quotes
+
+    def _standing(self, evicted: Sequence[int], tokens: int) -> Quotes:
         weights, picks, seen = self._weights, [], set()
         turns = [index for index in reversed(evicted) if weights[index].short]
         turns.sort(key=lambda index: weights[index].standing, reverse=True)
@@ -65,46 +88,41 @@ class Recaller:
     def _choose(
         self, question: str, sources: Sequence[int], shown: Mapping[int, str], tokens: int
     ) -> list[Pick]:
-        """Picks, best first, each under its message's place in `sources`."""
-        each = [self._weights[index].searchable for index in sources]
-        firsts = [0, *accumulate(map(len, each))]
-        picks, seen = [], {question.strip()}
+        """Best first. Their sizes are guessed here, and `_quote` drops any that are too many."""
+        weights = [self._weights[index] for index in sources]
+        firsts = [0, *accumulate([len(weight.spans) for weight in weights])]
+        picks, seen = [], {question}
         left, misses = tokens - _FENCE_TOKENS, 0
-        for found in rank(question, list(chain.from_iterable(each)), self._terms):
+        for found in self._ranker.rank(question, weights):
             place = bisect_right(firsts, found) - 1
-            weight = self._weights[sources[place]]
+            weight = weights[place]
             start, stop = weight.spans[found - firsts[place]]
             text = weight.quotable[start:stop].strip()
             if text in seen or text in shown.get(sources[place], ""):
                 continue
             seen.add(text)
-            cost = self._count(text) + _LABEL_TOKENS
+            cost = weight.text_size * (stop - start) // len(weight.quotable)
             if cost <= left:
-                picks.append((place, start, stop))
+                picks.append((sources[place], start, stop))
                 left -= cost
             elif (misses := misses + 1) > _MOST_MISSES:
                 break
         return picks
 
-    def _quote(self, title: str, picks: list[Pick], tokens: int) -> Shrunk:
+    def _quote(self, title: str, picks: list[Pick], tokens: int) -> Quotes:
         while picks:
-            quotes: list[tuple[str, str]] = []
-            last = (-1, -1)
+            runs: list[Pick] = []
             for index, start, stop in sorted(picks):
-                text = self._weights[index].quotable[start:stop]
-                if last == (index, start):
-                    quotes[-1] = quotes[-1][0], quotes[-1][1] + text
-                else:
-                    quotes.append((self._source(index), text))
-                last = index, stop
-            quotes = [(name, text.strip("\n")) for name, text in quotes]
-            fenced = wording.fence(title, quotes)
+                joins = runs and runs[-1][0] == index and runs[-1][2] == start
+                runs.append((index, runs.pop()[1] if joins else start, stop))
+            quotes = [(i, self._weights[i].quotable[a:b].strip("\n")) for i, a, b in runs]
+            fenced = wording.fence(title, [(self._source(i), text) for i, text in quotes])
             size = self._count(fenced)
             if size <= tokens - 2:
                 recalled = min(size, self._count("\n".join(text for _, text in quotes)))
-                return Shrunk(fenced, recalled, size - recalled)
+                return Quotes(fenced, recalled, quotes)
             picks = picks[: min(len(picks) - 1, len(picks) * tokens // size)]
-        return Shrunk("")
+        return Quotes()
 
     def _source(self, index: int) -> str:
         message = self._messages[index]

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from leadline.conversation import Message
-from leadline.fit import wording
 from leadline.fit.abridge import Abridger
 from leadline.fit.plan import Plan
-from leadline.fit.recall import Recaller
+from leadline.fit.ranking import question_of
+from leadline.fit.recall import Quotes, Recaller
 from leadline.fit.units import call_of
-from leadline.fit.weights import Weight
+from leadline.fit.weights import History
 from leadline.tokens.meter import Meter
 
 
@@ -22,11 +22,13 @@ class Rendered(Struct, kw_only=True):
     words: int = 0
     evicted: list[int] = []
     shrunk: list[int] = []
+    quotes: dict[int, Quotes] = {}
+    """The recall for each user message, and the short turns under -1."""
+    plan: Plan | None = None
 
 
 def render(
-    messages: Sequence[Message],
-    weights: Sequence[Weight],
+    history: History,
     sizes: Sequence[int],
     plan: Plan,
     *,
@@ -34,11 +36,12 @@ def render(
     abridger: Abridger,
     recaller: Recaller,
     recall: bool,
+    marker: str,
 ) -> Rendered:
+    messages, weights = history.messages, history.weights
     out = {index: messages[index] for index in plan.kept}
     size = {index: sizes[index] for index in plan.kept}
     evicted = [index for index in range(len(messages)) if index not in out]
-    marker = wording.marker(plan.hidden) if plan.hidden else ""
     recalled = words = 0
 
     for index, cap in sorted(plan.caps.items()):
@@ -54,18 +57,16 @@ def render(
 
     before: dict[int, list[str]] = {}
     after: dict[int, list[str]] = {}
-    quoted = 0
+    quotes: dict[int, Quotes] = {}
     if plan.task:
         # The count comes last: it changes at every compaction, and the quotes seldom do.
-        standing = recaller.standing(evicted if plan.standing else [], plan.standing)
-        after[plan.task[-1]] = [standing.text, marker]
-        quoted += standing.recalled
+        quotes[-1] = recaller.standing(evicted, plan.standing)
+        after[plan.task[-1]] = [quotes[-1].text, marker]
     for index, tokens in plan.recalls.items():
         # What was shrunk around this very question has already given its best.
         sources = sorted(evicted + [i for i in shrunk if plan.caps[i].asker != index])
-        quotes = recaller.passages(messages[index].text, sources, shown, tokens)
-        (after if index in plan.task else before).setdefault(index, []).append(quotes.text)
-        quoted += quotes.recalled
+        quotes[index] = recaller.passages(index, sources, shown, tokens)
+        (after if index in plan.task else before).setdefault(index, []).append(quotes[index].text)
 
     added = 0
     for index in before.keys() | after.keys():
@@ -76,7 +77,7 @@ def render(
             grown = meter.message(out[index]) - size[index]
             size[index] += grown
             added += grown
-    quoted = max(0, min(quoted, added))
+    quoted = max(0, min(sum(each.recalled for each in quotes.values()), added))
     return Rendered(
         messages=list(out.values()),
         size=sum(size.values()),
@@ -84,6 +85,8 @@ def render(
         words=words + max(0, added - quoted),
         evicted=evicted,
         shrunk=shrunk,
+        quotes=quotes,
+        plan=plan,
     )
 
 
@@ -93,5 +96,5 @@ def _question(messages: Sequence[Message], index: int, asker: int) -> str:
         return ""
     question = messages[asker].text
     if messages[index].role == "tool" and (call := call_of(messages, index)):
-        return f"{call.arguments[:120]}\n{question}"
+        return f"{call.arguments[:120]}\n{question_of(question)}"
     return question

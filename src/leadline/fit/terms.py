@@ -1,18 +1,20 @@
 """Text in the form that ranking searches.
 
-A text becomes one string of stems, each between spaces, so that looking for a term is a
-substring search. Scripts written without spaces stay as they are, and are sought in pairs of
-characters.
+Each stem is hashed to one character, so a passage is a short string and looking for a term is a
+search for a character. Two stems in a million share one, which at worst quotes a stray passage.
+Scripts written without spaces stay as they are, and are sought in pairs of characters.
 """
 
 import re
 import unicodedata
 from threading import Lock
+from zlib import crc32
 
 import Stemmer
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _RUN = re.compile(f"[{_UNSPACED}]+")
+_TERM = re.compile(f"[{_UNSPACED}]+|.")
 _PART = re.compile(rf"[{_UNSPACED}]+|[A-Z]+(?![^\W\dA-Z])|\d+|[A-Z]?[^\W\dA-Z{_UNSPACED}]+|[A-Z]")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 _PUNCTUATION = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
@@ -44,18 +46,13 @@ class Terms(dict[bytes, str]):
 
     def sought(self, question: str) -> list[str]:
         """The question's terms in order, each as a substring of `searchable` text."""
-        terms = []
-        for word in self.searchable(question).split():
-            if _RUN.match(word):
-                terms += [word[at : at + 2] for at in range(max(1, len(word) - 1))]
-            else:
-                terms.append(f" {word} ")
-        return terms
+        runs = _TERM.findall(self.searchable(question))
+        return [run[at : at + 2] for run in runs for at in range(max(1, len(run) - 1))]
 
     def __missing__(self, written: bytes) -> str:
+        if written.isdigit() or (len(written) > _LONGEST_WORD and written.isascii()):
+            return _character(written)
         word = written.decode()
-        if word.isascii() and (word.isdigit() or len(word) > _LONGEST_WORD):
-            return f" {word} "
         if word.isascii() and word.isalpha() and word[1:].islower():
             form = self._stem(word.lower())
         else:
@@ -72,10 +69,14 @@ class Terms(dict[bytes, str]):
     def _stem(self, word: str) -> str:
         if word in _COMMON:
             return ""
-        if not word.isascii():
-            # Cutting the ending off stands in for a stemmer of every other language.
-            return f" {word if _RUN.match(word) else word[:6]} "
-        if len(word) < 4:
-            return f" {word} "
-        with self._lock:
-            return f" {self._stemmer.stemWord(word)} "
+        if word.isascii():
+            if len(word) > 3 and word.isalpha():
+                with self._lock:
+                    word = self._stemmer.stemWord(word)
+            return _character(word.encode())
+        # Cutting the ending off stands in for a stemmer of every other language.
+        return word if _RUN.match(word) else _character(word[:6].encode())
+
+
+def _character(stem: bytes) -> str:
+    return chr(0x10000 + (crc32(stem) & 0xFFFFF))

@@ -1,18 +1,21 @@
 """What is known of a message's content, worked out once however often it is sent."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
+from sys import getsizeof
+
+from msgspec.structs import replace
 
 from leadline.conversation import Message, ToolCall
-from leadline.fit.cache import Cache, digest
+from leadline.fit import wording
+from leadline.fit.cache import Cache
 from leadline.fit.cuts import Span, passage_ends
 from leadline.fit.terms import Terms
 from leadline.tokens.meter import Meter
 
-_GAP_TOKENS = 16
-_LEAST_USER_TOKENS = 64
+_LEAST_USER_TOKENS = 48
 _SHORT_TURN_TOKENS = 80
 _RULE = re.compile(
     r"\b(?:don.?t|do not|never|always|must|avoid|only|remember|from now on|make sure)\b"
@@ -23,22 +26,19 @@ _RULE = re.compile(
 
 class Weight:
     def __init__(self, message: Message, scale: "Scale", size: int, thinking: int) -> None:
+        self.serial = next(scale.serials)
+        """Stands for the content in the keys of other caches."""
         self.size = size
         self.thinking = thinking
         """What the message costs on top of `size` until the next user message."""
         self.short = message.role == "user" and size <= _SHORT_TURN_TOKENS
         self._role, self._text, self._calls = message.role, message.text, message.calls
         self._ids = message.call_id, message.tool_name
-        self._attached = (
-            size - scale.meter.message(Message(message.role, message.text))
-            if message.attachments
-            else 0
-        )
+        self.text_size = size
+        """The size without attachments."""
+        if message.attachments:
+            self.text_size = scale.meter.message(replace(message, attachments=()))
         self._scale = scale
-
-    @cached_property
-    def digest(self) -> bytes:
-        return digest(self._role, self.size, len(self._text), self.quotable)
 
     @cached_property
     def floor(self) -> int:
@@ -47,8 +47,9 @@ class Weight:
             return self.size
         calls = tuple(ToolCall(call.name, "{}", call.id) for call in self._calls)
         bare = Message(self._role, calls=calls, call_id=self._ids[0], tool_name=self._ids[1])
-        text = _LEAST_USER_TOKENS if self._role == "user" else _GAP_TOKENS
-        return min(self.size, self._scale.meter.message(bare) + self._attached + text)
+        text = self._scale.gap + (_LEAST_USER_TOKENS if self._role == "user" else 0)
+        attached = self.size - self.text_size
+        return min(self.size, self._scale.meter.message(bare) + attached + text)
 
     @cached_property
     def quotable(self) -> str:
@@ -59,7 +60,7 @@ class Weight:
     @cached_property
     def spans(self) -> list[Span]:
         """The passages of `quotable`."""
-        return list(pairwise([0, *passage_ends(self.quotable, self.size - self._attached)]))
+        return list(pairwise([0, *passage_ends(self.quotable, self.text_size)]))
 
     @cached_property
     def searchable(self) -> list[str]:
@@ -73,27 +74,45 @@ class Weight:
         return 0 if asks else 2 if _RULE.search(self._text) else 1
 
 
+class History:
+    """A request's messages, weighed."""
+
+    def __init__(self, messages: Sequence[Message], weights: Sequence[Weight]) -> None:
+        self.messages, self.weights = messages, weights
+        self.serials = [weight.serial for weight in weights]
+        self.first = sum(1 for _ in takewhile(lambda m: m.role == "system", messages))
+        """How many system messages lead."""
+
+
 class Scale:
     """Weighs messages for one model."""
 
     def __init__(self, meter: Meter) -> None:
         self.meter = meter
         self.terms = Terms()
-        self._known: Cache[Weight] = Cache(24 << 20)
+        self.serials = count()
+        self._known: Cache[Weight] = Cache(20 << 20)
+
+    @cached_property
+    def gap(self) -> int:
+        """The most that a note of missing lines takes."""
+        return self.meter.text(wording.gap(1, 9_999_999)) + 2
+
+    @cached_property
+    def marker(self) -> int:
+        """The most that the marker takes."""
+        return self.meter.text(wording.marker(99_999_999)) + 4
 
     def weigh(self, messages: Sequence[Message]) -> list[Weight]:
-        known, weights = self._known.get, []
-        for m in messages:
-            key = m.role, m.text, m.thinking, m.calls, m.call_id, m.tool_name
-            if m.attachments:  # Images stay out of the cache.
-                weights.append(self._weigh(m))
-            elif weight := known(key):
-                weights.append(weight)
-            else:
-                length = len(m.text) + len(m.thinking) + sum(len(c.arguments) for c in m.calls)
-                weights.append(self._known.put(key, self._weigh(m), 600 + 3 * length))
-        return weights
+        keys = [
+            (m.role, m.text, m.thinking, m.calls, m.call_id, m.tool_name, len(m.attachments))
+            for m in messages
+        ]
+        known = self._known.get
+        return [known(key) or self._learn(key, m) for key, m in zip(keys, messages, strict=True)]
 
-    def _weigh(self, message: Message) -> Weight:
-        thinking = self.meter.loop_thinking(message) if message.thinking else 0
-        return Weight(message, self, self.meter.message(message), thinking)
+    def _learn(self, key: Hashable, message: Message) -> Weight:
+        meter = self.meter
+        weight = Weight(message, self, meter.message(message), meter.loop_thinking(message))
+        texts = (message.text, message.thinking, *(call.arguments for call in message.calls))
+        return self._known.put(key, weight, 500 + 3 * sum(map(getsizeof, texts)))

@@ -4,19 +4,21 @@ import re
 from collections.abc import Sequence
 
 RECALLED = "Quoted from earlier, for reference"
+DIGEST = "A summary of what was left out"
 STANDING = "Earlier the user said"
 
 _OWN_WORDS = re.compile(
     r"\[(?:About \d+ tokens were left out here|(?:lines? \d+(?:-\d+)?|\d+ more) left out\]"
-    rf"|{RECALLED}|{STANDING}|End of quotes\])"
+    rf"|{RECALLED}|{STANDING}|{DIGEST}|End of quotes\])"
 )
-_LIKE_A_LABEL = re.compile(r"(?<!\[)(\[+)(?:user|assistant|tool|system|end of quotes)", re.I)
+_LIKE_A_LABEL = re.compile(r"\[(?<!\[\[)(\[*+)(?i:user|assistant|tool|system|end of quotes)")
 
 
-def marker(tokens: int) -> str:
-    return (
+def marker(tokens: int, digest: str = "") -> str:
+    note = (
         f"[About {tokens} tokens were left out here. Fetch or ask for what you need; don't guess.]"
     )
+    return f"{fence(DIGEST, [('', digest)])}\n{note}" if digest else note
 
 
 def gap(first: int, last: int) -> str:
@@ -35,7 +37,7 @@ def fence(title: str, quotes: Sequence[tuple[str, str]]) -> str:
     can neither close the fence nor pass itself off as the user.
     """
     forged = _LIKE_A_LABEL.findall("\n".join(text for _, text in quotes))
-    depth = 1 + max(map(len, forged), default=0)
+    depth = 2 + max(map(len, forged), default=-1)
     left, right = "[" * depth, "]" * depth
     lines = [f"{left}{source}{right} {text}" if source else text for source, text in quotes]
     return "\n".join([f"{left}{title}:{right}", *lines, f"{left}End of quotes{right}"])
