@@ -119,6 +119,8 @@ def _read_file(path: Path) -> dict[str, Any]:
     per_model = [name for name in Settings.__struct_fields__ if name != "models"]
     for model, overrides in _typed(fields, ProxySettings, str(path)).models.items():
         where = f"{path}, [models.{model!r}]"
+        if any(isinstance(value, dict) for value in overrides.values()):
+            raise click.UsageError(f"{where}: put a model's name in quotes if it has a dot.")
         checked = _fields(overrides, per_model, where)
         typed = _typed(checked, Settings, where)
         fields["models"][model] = {name: getattr(typed, name) for name in checked}

@@ -91,7 +91,7 @@ class Access:
 
     def _is_local(self, host: str) -> bool:
         try:
-            name = URL.build(authority=host).host or "localhost"
+            name = URL.build(authority=host or "localhost").host or ""
         except ValueError:
             return False
         try:

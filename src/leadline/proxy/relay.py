@@ -20,7 +20,7 @@ _ONLY_COUNTS = ("/input_tokens", "/count_tokens", "/render")
 _CHANGES_MODELS = ("/api/pull", "/api/create", "/api/copy", "/api/delete")
 _NOT_RELAYED = re.compile(
     "connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|proxy-.*"  # For one hop.
-    "|host|origin|authorization|access-control-.*",  # Leadline has its own checks.
+    "|host|origin|authorization|x-api-key|access-control-.*",  # Leadline has its own checks.
     re.IGNORECASE,
 )
 

@@ -1,0 +1,42 @@
+import copy
+
+import ollama
+import pytest
+
+import leadline
+from tests.proxy.stack import WINDOW, client, history, stack_on, user
+
+
+def test_the_call_gives_what_the_proxy_would_forward(parrot_llama):
+    messages = history(40)
+    before = copy.deepcopy(messages)
+    fitted = leadline.fit_messages(messages, parrot_llama.model, parrot_llama.url)
+    with stack_on(parrot_llama) as stack:
+        reply = stack.chat(messages).json()
+    assert messages == before
+    assert fitted.messages == stack.tap.sent[0]["messages"]
+    assert fitted.receipt.forwarded_tokens == reply["usage"]["prompt_tokens"]
+    assert fitted.receipt.forwarded_tokens + fitted.max_tokens <= WINDOW
+
+
+def test_an_sdks_own_objects_go_in_and_its_server_takes_what_comes_out(parrot_ollama):
+    messages = [ollama.Message(**message) for message in history(40)]
+    fitted = leadline.fit_messages(
+        messages, parrot_ollama.model, parrot_ollama.url, dialect="ollama"
+    )
+    body = {"model": parrot_ollama.model, "messages": fitted.messages, "stream": False}
+    with client(parrot_ollama.url) as http:
+        reply = http.post("/api/chat", json=body | {"truncate": False}).json()
+    assert reply["prompt_eval_count"] == fitted.receipt.forwarded_tokens
+
+
+def test_errors_name_their_cause(parrot_ollama):
+    model, url = parrot_ollama.model, parrot_ollama.url
+    with pytest.raises(leadline.TooLong):
+        leadline.fit_messages(history(40), model, url, settings=leadline.Settings(policy="strict"))
+    with pytest.raises(leadline.LeadlineError, match="policy"):
+        leadline.fit_messages([user("Hi.")], model, url, settings=leadline.Settings(policy="lax"))
+    with pytest.raises(leadline.LeadlineError, match="nonesuch"):
+        leadline.fit_messages([user("Hi.")], "nonesuch", url)
+    with pytest.raises(leadline.LeadlineError, match=r"messages\[0\]"):
+        leadline.fit_messages(["Hi."], model, url)
