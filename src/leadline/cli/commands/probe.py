@@ -1,0 +1,192 @@
+"""`leadline probe`."""
+
+from typing import Any
+
+import click
+
+_COUNT = click.IntRange(1, 2**31 - 1)
+_THINK: dict[str, bool | str] = {
+    "on": True,
+    "off": False,
+    "low": "low",
+    "medium": "medium",
+    "high": "high",
+}
+
+
+@click.command("probe")
+@click.option(
+    "--upstream",
+    "upstreams",
+    multiple=True,
+    metavar="URL",
+    help="A server; repeat it to probe several at once. By default one is looked for.",
+)
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="NAME",
+    help="A model; repeat it to compare several. By default the loaded one, or else the smallest.",
+)
+@click.option(
+    "--suite",
+    default="recall",
+    show_default=True,
+    metavar="NAME_OR_FILE",
+    help="recall, tools, cards, agent, or a file of cases.",
+)
+@click.option(
+    "--depths",
+    multiple=True,
+    metavar="LIST",
+    help="Whole-prompt tokens or shares of the window, as in 2000,8k,75%. "
+    "By default they double up to the window.",
+)
+@click.option("--cases", type=_COUNT, metavar="N", help="Ask only N cases, drawn by the seed.")
+@click.option("--all-cases", is_flag=True, help="Don't stop a depth once it is settled.")
+@click.option(
+    "-k",
+    "--samples",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Runs of each case: 4 for agent, else 1.",
+)
+@click.option(
+    "--temperature",
+    type=click.FloatRange(0, 5),
+    metavar="T",
+    help="By default 0, or 0.7 with several samples.",
+)
+@click.option(
+    "--think",
+    type=click.Choice(list(_THINK), case_sensitive=False),
+    help="By default the server decides.",
+)
+@click.option(
+    "--max-tokens",
+    type=_COUNT,
+    metavar="N",
+    help="The output cap. By default the suite's, with more for a thinking model.",
+)
+@click.option("--num-ctx", type=_COUNT, metavar="N", help="The window of Ollama or of --engine.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0.001, 10**6),
+    default=1800,
+    show_default=True,
+    metavar="SECONDS",
+    help="The longest wait for one reply.",
+)
+@click.option(
+    "--mode",
+    type=click.Choice(["native", "prompted"], case_sensitive=False),
+    default="native",
+    show_default=True,
+    help="How tools are offered and called.",
+)
+@click.option(
+    "--filler",
+    default="prose",
+    show_default=True,
+    metavar="KIND_OR_FILE",
+    help="prose, nonsense, json, logs, chat, tool-results, tools, or a text file.",
+)
+@click.option(
+    "--filler-in",
+    type=click.Choice(["history", "system"], case_sensitive=False),
+    default="history",
+    show_default=True,
+    help="Where the filler goes.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31 - 1),
+    default=0,
+    metavar="N",
+    help="Draws the filler, the cases' order and the samples.",
+)
+@click.option(
+    "--engine",
+    type=click.Choice(["ollama", "llama.cpp"], case_sensitive=False),
+    help="Start this server for the run. --model may then be a GGUF file or a SmolLM2.",
+)
+@click.option(
+    "--kv-cache",
+    default="",
+    metavar="TYPES",
+    help="Repeat the run under each type, as in f16,q8_0, on an engine (by default ollama).",
+)
+@click.option(
+    "--api-key",
+    envvar="LEADLINE_UPSTREAM_KEY",
+    show_envvar=True,
+    metavar="KEY",
+    help="The server's API key.",
+)
+@click.option("--apply", is_flag=True, help="Store the safe depth for `leadline serve` to enforce.")
+@click.option("--guarded", is_flag=True, help="Also ask through the guard, and compare.")
+@click.option(
+    "--require-depth",
+    type=_COUNT,
+    metavar="N",
+    help="Exit with 0 only if the safe depth is at least N tokens.",
+)
+@click.option("--fresh", is_flag=True, help="Start again rather than resume an interrupted run.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+def command(
+    *,
+    upstreams: tuple[str, ...],
+    models: tuple[str, ...],
+    suite: str,
+    depths: tuple[str, ...],
+    all_cases: bool,
+    think: str | None,
+    engine: str | None,
+    kv_cache: str,
+    api_key: str | None,
+    apply: bool,
+    fresh: bool,
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Find the depth where a model stops doing its job.
+
+    An interrupted run resumes when the same command is given again.
+
+    Exit status: 0 held, 10 degraded, 11 undecided, 2 usage, 3 unreachable, 1 other errors.
+    """
+    from leadline.cli import probe_output as output
+    from leadline.probe.depths import split_depths
+    from leadline.probe.job import Job
+    from leadline.probe.outcome import exit_status
+    from leadline.probe.records import Settings
+    from leadline.probe.suites import load_suite
+    from leadline.store import Store
+
+    caches = kv_cache.lower().replace(",", " ").split()
+    if upstreams and (engine or caches):
+        raise click.UsageError("--engine and --kv-cache start a server, so leave out --upstream.")
+    with output.exit_statuses(), Store() as store:
+        settings = Settings(
+            depths=split_depths(",".join(depths)) if depths else (),
+            stop_early=not all_cases,
+            think=_THINK.get(think or ""),
+            **choices,
+        )
+        with output.watching() as watcher:
+            job = Job(
+                store=store,
+                suite=load_suite(suite),
+                settings=settings,
+                watcher=watcher,
+                resume=not fresh,
+                applying=apply,
+            )
+            if engine or caches:
+                runs = job.on_engine(engine or "ollama", models, caches)
+            else:
+                runs = job.on_servers(upstreams, models, api_key and f"Bearer {api_key}")
+        output.print_results(runs, as_json)
+        applied = not apply or output.apply_runs(store, runs)
+    raise SystemExit(exit_status([run.summary for run in runs]) or int(not applied))

@@ -1,0 +1,110 @@
+"""Asks one case, and keeps the server's faults apart from the model's."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from leadline.conversation import Overflow, Request, Unreachable, UpstreamError
+from leadline.guard import Guard
+from leadline.guard import Settings as GuardSettings
+from leadline.probe.cases import Case
+from leadline.probe.grading import graded, unscored
+from leadline.probe.prompts import build
+from leadline.probe.records import Attempt, Plan, Step
+from leadline.probe.target import Target
+
+DRAIN_SECONDS = 1800
+"""The least time to wait for an abandoned request to leave the server."""
+
+
+class Asker:
+    def __init__(
+        self, target: Target, plan: Plan, timeout: float, save: Callable[[Attempt], None]
+    ) -> None:
+        self._target, self._backend, self._plan, self._save = target, target.backend, plan, save
+        self._timeout = timeout
+        self._guards: dict[int, Guard] = {}
+
+    async def finish(self, attempt: Attempt, case: Case, passages: int) -> Attempt:
+        """Take an attempt from where it stands to its end, saving it after every reply."""
+        plan = self._plan
+        while attempt.status == "running":
+            request = build(plan, case, passages, attempt.sample, attempt.steps)
+            try:
+                step = await self._ask_twice(request, attempt)
+            except TimeoutError:
+                reason = f"no reply came in {self._timeout:g} s"
+                attempt = unscored(attempt, "timeout", reason)
+            except Overflow as error:
+                attempt = unscored(attempt, "undelivered", str(error))
+            except UpstreamError as error:
+                attempt = unscored(attempt, "error", str(error))
+            else:
+                attempt = replace(attempt, steps=[*attempt.steps, step])
+                if fault := self._delivery_fault(step):
+                    attempt = unscored(attempt, "undelivered", fault)
+                attempt = graded(attempt, plan.suite, case, plan.settings.mode)
+            self._save(attempt)
+        if attempt.status == "timeout":
+            await self._drain(build(plan, replace(case, prompt="Say OK."), passages), attempt)
+        return attempt
+
+    async def _ask_twice(self, request: Request, attempt: Attempt) -> Step:
+        """If the error was the server's death, the second try ends the run with nothing stored."""
+        try:
+            return await self._ask(request, attempt.guard_limit, self._timeout)
+        except UpstreamError:
+            await asyncio.sleep(0.2)
+            return await self._ask(request, attempt.guard_limit, self._timeout)
+
+    async def _ask(self, request: Request, limit: int | None, timeout: float) -> Step:
+        backend, request = self._backend, self._target.addressed(request)
+        started = time.perf_counter()
+        async with asyncio.timeout(timeout):
+            if limit is None:
+                reply, receipt = await backend.complete(request), None
+            else:
+                reply, receipt = await self._guard(limit).complete(request)
+        seconds = time.perf_counter() - started
+        sent = receipt.forwarded_tokens if receipt else await self._target.count(request)
+        return Step(
+            text=reply.text,
+            thinking=reply.thinking,
+            calls=reply.calls,
+            cut=reply.finish == "length",
+            seconds=seconds,
+            usage=reply.usage,
+            sent_tokens=round(sent * self._plan.scale),
+            window=(await backend.model(request)).window,
+            flags=tuple(receipt.flags) if receipt else (),
+        )
+
+    def _guard(self, limit: int) -> Guard:
+        if limit not in self._guards:
+            settings = GuardSettings(safe_depth=limit)
+            self._guards[limit] = Guard(self._backend, settings)
+        return self._guards[limit]
+
+    def _delivery_fault(self, step: Step) -> str:
+        subject = self._plan.subject
+        if step.window != subject.window:
+            return f"the window changed from {subject.window:,} tokens to {step.window:,}"
+        least = step.sent_tokens * (0.97 if subject.exact else 0.75) - (
+            16 if subject.exact else 400
+        )
+        if step.usage and step.usage.prompt_tokens < least:
+            return f"the server read {step.usage.prompt_tokens:,} of {step.sent_tokens:,} tokens"
+        return ""
+
+    async def _drain(self, request: Request, attempt: Attempt) -> None:
+        """A server may go on with a request whose client has left, and the next would be timed
+        while it waits. So wait for one token, asked for on the same filler to keep the cache."""
+        patience = max(DRAIN_SECONDS, self._timeout)
+        try:
+            await self._ask(replace(request, max_tokens=1), attempt.guard_limit, patience)
+        except TimeoutError:
+            raise Unreachable(f"The server at {self._backend.url} has stopped answering.") from None
+        except (Overflow, UpstreamError):
+            return  # A refusal shows that it is free, too.

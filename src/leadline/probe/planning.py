@@ -1,0 +1,152 @@
+"""Makes a run's plan: which cases in which order, and how much filler gives each depth."""
+
+from collections.abc import Sequence
+from itertools import islice
+from random import Random
+from statistics import median_high
+
+from msgspec import json
+from msgspec.structs import replace
+
+from leadline.backends import Model
+from leadline.conversation import BadRequest
+from leadline.probe import filler
+from leadline.probe.cases import Case, Suite
+from leadline.probe.depths import choose_depths
+from leadline.probe.prompts import build
+from leadline.probe.records import BASELINE, Plan, Rung, Settings, Subject
+from leadline.probe.target import Target
+
+SAMPLING_TEMPERATURE = 0.7
+THINKING_TOKENS = 4096
+_TOKENS_FOR_A_STEP = 80
+"""Room kept for each step of a task: a call and its result."""
+
+
+async def make_plan(target: Target, subject: Subject, suite: Suite, settings: Settings) -> Plan:
+    backend, model, random = target.backend, target.model, Random(settings.seed)
+    cases = random.sample(suite.cases, len(suite.cases))[: settings.cases]
+    heads = _by_head(suite, cases)
+    if 1 < len(heads) <= len(cases) / 2:
+        # Cases with one head go together for the cache's sake. The early ones are then no fair
+        # sample of the rest, so every depth must run to its end.
+        cases, settings = (
+            [case for own in heads for case in own],
+            replace(settings, stop_early=False),
+        )
+    if model.drops_tools and settings.mode == "native" and _uses_tools(suite, cases, settings):
+        raise BadRequest(f"The template of {model.name} has no tools. Use --mode prompted.")
+    plan = Plan(
+        subject=subject,
+        settings=_filled_in(settings, suite, model),
+        suite=replace(suite, cases=cases),
+        rungs=[],
+        facts=_place_facts(cases, random),
+    )
+    sizer = _Sizer(target, plan)
+    if not model.meter.exact:
+        await sizer.calibrate()
+
+    bare = {case.id: await sizer.size(case, 0) for case in cases}
+    typical = [median_high(bare[case.id] for case in own) for own in heads]
+    longest = max(bare[c.id] - size for own, size in zip(heads, typical, strict=True) for c in own)
+    steps = max(case.world.max_steps if case.world else 0 for case in cases)
+    slack = model.window // (200 if model.meter.exact else 20) + 1
+    room = (plan.settings.max_tokens or 0) + longest + steps * _TOKENS_FOR_A_STEP + slack
+    advice = "Raise --num-ctx" if backend.sets_window else "Start the server with a larger window"
+    depths, notes = choose_depths(settings, model.window, max(typical), model.window - room, advice)
+
+    rungs = [Rung(BASELINE, [0] * len(cases))]
+    for depth in depths:
+        counts: dict[str, int] = {}
+        for own, size in zip(heads, typical, strict=True):
+            counts |= dict.fromkeys((c.id for c in own), await sizer.passages_for(depth - size))
+        rungs.append(Rung(depth, [counts[case.id] for case in cases]))
+    used = sizer.plan.filler[: max(rungs[-1].passages)]
+    return replace(sizer.plan, rungs=rungs, filler=used, notes=notes)
+
+
+def _filled_in(settings: Settings, suite: Suite, model: Model) -> Settings:
+    samples = settings.samples or suite.samples
+    thinks = model.thinks and settings.think is not False
+    cap = min(suite.max_tokens + thinks * THINKING_TOKENS, model.window // 4)
+    usual = SAMPLING_TEMPERATURE if samples > 1 else 0
+    return replace(
+        settings,
+        samples=samples,
+        max_tokens=settings.max_tokens or cap,
+        temperature=usual if settings.temperature is None else settings.temperature,
+        # Cases chosen for failing without the guard would flatter it.
+        stop_early=settings.stop_early and not settings.guarded,
+    )
+
+
+def _by_head(suite: Suite, cases: Sequence[Case]) -> list[list[Case]]:
+    heads: dict[bytes, list[Case]] = {}
+    for case in cases:
+        heads.setdefault(json.encode((suite.system_of(case), suite.tools_of(case))), []).append(
+            case
+        )
+    return list(heads.values())
+
+
+def _uses_tools(suite: Suite, cases: Sequence[Case], settings: Settings) -> bool:
+    return settings.filler in ("tools", "tool-results") or any(map(suite.tools_of, cases))
+
+
+def _place_facts(cases: Sequence[Case], random: Random) -> dict[str, float]:
+    """Spread the cases evenly, with each one's earlier facts somewhere before its last."""
+    planted = [case for case in cases if case.facts]
+    random.shuffle(planted)
+    places = {case.facts[-1]: (rank + 0.5) / len(planted) for rank, case in enumerate(planted)}
+    for case in planted:
+        earlier = sorted(random.uniform(0, places[case.facts[-1]]) for _ in case.facts[:-1])
+        places = dict(zip(case.facts, earlier, strict=False)) | places
+    return {fact: random.random() for case in cases for fact in case.look_alikes} | places
+
+
+class _Sizer:
+    """Measures whole prompts, drawing more filler into its `plan` as it needs it."""
+
+    def __init__(self, target: Target, plan: Plan) -> None:
+        self.plan = replace(plan, filler=[])
+        self._target = target
+        self._supply = filler.passages(plan.settings.filler, plan.settings.seed)
+        self._sizes: dict[int, int] = {}
+
+    async def size(self, case: Case, passages: int) -> int:
+        tokens = await self._target.count(build(self.plan, case, passages))
+        return round(tokens * self.plan.scale)
+
+    async def calibrate(self) -> None:
+        """With no tokenizer, learn from one real request how far off the estimate is."""
+        case = self.plan.suite.cases[0]
+        passages = await self.passages_for(min(self.plan.subject.window // 4, 4000), whole=False)
+        request = self._target.addressed(replace(build(self.plan, case, passages), max_tokens=1))
+        if (usage := (await self._target.backend.complete(request)).usage) and usage.prompt_tokens:
+            scale = usage.prompt_tokens / await self.size(case, passages)
+            self.plan, self._sizes = replace(self.plan, scale=scale), {}
+
+    async def passages_for(self, tokens: int, whole: bool = True) -> int:
+        """The most passages that add no more than this. With `whole`, they may not run out."""
+        low, high = 0, 16
+        while await self._added(high) <= tokens:
+            if len(self.plan.filler) < high and not whole:
+                return len(self.plan.filler)
+            if len(self.plan.filler) < high or high > 2 * tokens + 16:
+                raise BadRequest(
+                    f"The filler {self.plan.settings.filler} adds only "
+                    f"{await self._added(high):,} tokens to a prompt, and {tokens:,} are needed. "
+                    "Filler is never repeated, so give more of it, or shallower depths."
+                )
+            low, high = high, high * 2
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if await self._added(middle) <= tokens else (low, middle)
+        return low
+
+    async def _added(self, passages: int) -> int:
+        self.plan.filler.extend(islice(self._supply, max(passages - len(self.plan.filler), 0)))
+        for count in {0, passages} - self._sizes.keys():
+            self._sizes[count] = await self.size(self.plan.suite.cases[0], count)
+        return self._sizes[passages] - self._sizes[0]
