@@ -18,7 +18,7 @@ from leadline.fit.units import Unit, units
 from leadline.fit.weights import History
 
 LEAST_QUOTE_TOKENS = 48
-_LOW_MARK, _LOW_MARK_WITHOUT_RECALL = 0.3, 0.19
+_LOW_MARK, _LOW_MARK_WITHOUT_RECALL = 0.31, 0.17
 """The share of the free room that a compaction keeps. Prefill costs 1 / (1 - this) times its
 floor, and the window is on average half way between this and full."""
 _GIANT_SHARE = 0.75

@@ -1,0 +1,1 @@
+"""Measures of any proxy that speaks OpenAI chat. Run `python -m benchmarks --help`."""

@@ -1,0 +1,61 @@
+"""For how many LoCoMo questions do all the evidence turns reach the model, each in one piece?
+
+The conversations, questions and evidence labels are by Maharana et al. (snap-research/locomo,
+CC BY-NC 4.0). Category 5 has no answers, and is left out.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import count, takewhile
+from pathlib import Path
+
+from benchmarks.rig import Rig
+from benchmarks.standin import Json
+from benchmarks.texts import say
+
+WINDOW = 4096
+
+
+def requests(file: Path) -> Iterator[tuple[list[Json], list[str]]]:
+    """For each question, the whole conversation with it at the end, and the evidence."""
+    data = json.loads(file.read_text("utf-8"))
+    messages, turns = [say("system", "Answer from the conversation.")], {}
+    opener = data["session_1"][0]["speaker"]
+    for session in takewhile(data.__contains__, (f"session_{n}" for n in count(1))):
+        date = f"({data[f'{session}_date_time']}) "
+        for turn in data[session]:
+            turns[turn["dia_id"]] = turn["text"].strip()
+            role = "user" if turn["speaker"] == opener else "assistant"
+            _append(messages, role, f"{date}{turn['speaker']}: {turn['text']}")
+            date = ""
+    if messages[-1]["role"] == "user":
+        messages.append(say("assistant", "I see."))
+    for item in data["qa"]:
+        ids = re.findall(r"D\d+:\d+", " ".join(item["evidence"]))
+        if item["category"] != 5 and ids and turns.keys() >= set(ids):
+            yield [*messages, say("user", item["question"])], [turns[id] for id in ids]
+
+
+def _append(messages: list[Json], role: str, text: str) -> None:
+    """Some templates need the roles to alternate."""
+    if messages[-1]["role"] == role:
+        messages[-1]["content"] += f"\n{text}"
+    else:
+        messages.append(say(role, text))
+
+
+def run(rig: Rig, folder: Path) -> Json:
+    each: dict[str, list[bool]] = {}
+    for file in sorted(folder.glob("*.json")):
+        for messages, evidence in requests(file):
+            prompt = rig.send(messages)
+            whole = prompt is not None and all(turn in prompt.text for turn in evidence)
+            each.setdefault(file.stem, []).append(whole)
+    delivered, total = sum(map(sum, each.values())), sum(map(len, each.values()))
+    return {
+        "delivered": delivered,
+        "of": total,
+        "percent": round(100 * delivered / total, 1),
+        "by_conversation": {name: f"{sum(r)} of {len(r)}" for name, r in each.items()},
+    }
