@@ -1,5 +1,6 @@
 """What the probe's commands print: progress, results and exit statuses."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -16,6 +17,7 @@ from leadline.conversation import BadRequest, UnknownModel, Unreachable
 from leadline.probe import outcome
 from leadline.probe.profiles import profile_of
 from leadline.probe.progress import Watcher
+from leadline.probe.records import Attempt
 from leadline.probe.stored import Run
 from leadline.probe.summary import Depth, Result, Summary
 from leadline.store import Store
@@ -127,6 +129,41 @@ def effect(profile: Profile) -> str:
     if profile.caps:
         return f"`leadline serve` now keeps {profile.model} inside {profile.safe_tokens:,} tokens."
     return f"No depth degraded {profile.model}, so its profile caps nothing."
+
+
+def print_profiles(profiles: Sequence[Profile]) -> None:
+    print_table(
+        ["Model", "Safe depth", "Caps", "Digest", "KV cache", "From", "Applied"],
+        [
+            (
+                p.model,
+                f"{p.safe_tokens:,}",
+                "yes" if p.caps else "no",
+                p.digest[:12] or "any",
+                p.kv_cache or "any",
+                p.source,
+                when(p.applied),
+            )
+            for p in profiles
+        ],
+    )
+
+
+def when(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+
+
+def print_attempts(attempts: Sequence[Attempt], as_json: bool) -> None:
+    if as_json:
+        print_json(attempts)
+        return
+    for attempt in attempts:
+        where = f"{attempt.depth:,} tokens" if attempt.depth else "Baseline"
+        verdict = ": ".join(filter(None, (attempt.kind, attempt.reason)))
+        say(f"{where}{', guarded' if attempt.guarded else ''}: {verdict}", "bold")
+        for step in attempt.steps:
+            for line in filter(None, (step.text, *(f"{c.name} {c.arguments}" for c in step.calls))):
+                say(f"  {line}")
 
 
 def print_results(runs: Sequence[Run], as_json: bool) -> None:

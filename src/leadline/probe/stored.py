@@ -4,15 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from msgspec import json
+from msgspec import Struct, json
+from msgspec.structs import replace
 
-from leadline.conversation import Request
-from leadline.probe.cases import Case
+from leadline.conversation import BadRequest, Request
+from leadline.probe.cases import Case, Suite
+from leadline.probe.grading import graded
 from leadline.probe.prompts import build
 from leadline.probe.records import Attempt, Plan
 from leadline.probe.summary import Summary, summarise
 from leadline.store import Store
-from leadline.store.runs import Runs
+from leadline.store.runs import AttemptRow, Runs
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,36 @@ class Run:
         taken = attempt.steps[:step]
         return build(self.plan, self.case(attempt), self.passages(attempt), attempt.sample, taken)
 
+    def attempts_of(self, case: str) -> list[Attempt]:
+        if case not in self._places:
+            some = ", ".join(list(self._places)[:3])
+            raise BadRequest(f"Run {self.id} has no case {case!r}. Its ids are like {some}.")
+        return [attempt for attempt in self.attempts if attempt.case == case]
+
     @cached_property
     def _places(self) -> dict[str, int]:
         return {case.id: place for place, case in enumerate(self.plan.suite.cases)}
+
+
+class Listed(Struct, frozen=True):
+    """The fields of a summary that a list of runs shows."""
+
+    run: int
+    model: str
+    suite: str
+    verdict: str = "unfinished"
+    safe_tokens: int | None = None
+    started: float = 0
+
+
+def list_runs(store: Store) -> list[Listed]:
+    """Newest first."""
+    return [
+        replace(json.decode(row.summary, type=Listed), started=row.started)
+        if row.summary
+        else Listed(row.id, row.model, row.suite, started=row.started)
+        for row in Runs(store).all()
+    ]
 
 
 def load_run(store: Store, run: int) -> Run:
@@ -54,9 +83,7 @@ def load_run(store: Store, run: int) -> Run:
 
 
 def save_attempts(store: Store, run: int, attempts: Iterable[Attempt]) -> None:
-    Runs(store).save(
-        run, ((a.guarded, a.depth, a.case, a.sample, json.encode(a)) for a in attempts)
-    )
+    Runs(store).save(run, map(_row, attempts))
 
 
 def finish_run(store: Store, run: int) -> Run:
@@ -64,3 +91,41 @@ def finish_run(store: Store, run: int) -> Run:
     summary = summarise(run, found.plan, found.attempts, finished=True)
     Runs(store).finish(run, json.encode(summary))
     return Run(run, found.started, found.plan, found.attempts, summary)
+
+
+def regrade(store: Store, run: int, suite: Suite | None = None) -> tuple[Run, int]:
+    """Judge a run's replies again, by `suite`'s expectations if one is given.
+
+    Returns the run, and how many of its attempts have a new verdict.
+    """
+    old, runs = load_run(store, run), Runs(store)
+    plan = old.plan if suite is None else _with_expectations(old.plan, suite)
+    cases = {case.id: case for case in plan.suite.cases}
+    attempts = [graded(a, plan.suite, cases[a.case], plan.settings.mode) for a in old.attempts]
+    summary = summarise(run, plan, attempts, old.summary.finished)
+    printed = json.encode(summary) if summary.finished else None
+    runs.revise(run, json.encode(plan), map(_row, attempts), printed)
+    changed = sum(a.kind != b.kind for a, b in zip(attempts, old.attempts, strict=True))
+    return Run(run, old.started, plan, attempts, summary), changed
+
+
+def _with_expectations(plan: Plan, suite: Suite) -> Plan:
+    revised, cases = {case.id: case for case in suite.cases}, []
+    for case in plan.suite.cases:
+        new = revised.get(case.id)
+        if new is None or _asked(suite, new) != _asked(plan.suite, case):
+            raise BadRequest(
+                f"The case {case.id!r} is missing from {suite.name}, or more than its `expect` has "
+                "changed, so the stored replies don't answer it."
+            )
+        cases.append(replace(case, expect=new.expect, answer=new.answer))
+    return replace(plan, suite=replace(plan.suite, cases=cases))
+
+
+def _asked(suite: Suite, case: Case) -> Case:
+    system, tools = suite.system_of(case), suite.tools_of(case)
+    return replace(case, system=system, tools=tools, expect=None, answer=None)
+
+
+def _row(attempt: Attempt) -> AttemptRow:
+    return attempt.guarded, attempt.depth, attempt.case, attempt.sample, json.encode(attempt)

@@ -11,6 +11,10 @@ from leadline.store.database import Store
 AttemptRow = tuple[bool, int, str, int, bytes]
 """Whether it was guarded, the depth, the case, the sample, and the JSON."""
 
+_SAVE = (
+    "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
+)
+
 
 class RunRow(Struct, frozen=True):
     id: int
@@ -59,10 +63,18 @@ class Runs:
 
     def save(self, run: int, attempts: Iterable[AttemptRow]) -> None:
         with self._store.write() as db:
-            db.executemany(
-                "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?) "
-                "ON CONFLICT DO UPDATE SET body = excluded.body",
-                ((run, *attempt) for attempt in attempts),
+            db.executemany(_SAVE, ((run, *attempt) for attempt in attempts))
+
+    def revise(
+        self, run: int, plan: bytes, attempts: Iterable[AttemptRow], summary: bytes | None
+    ) -> None:
+        """Replace a run's grading. It can't be resumed afterwards under another plan."""
+        with self._store.write() as db:
+            db.executemany(_SAVE, ((run, *attempt) for attempt in attempts))
+            db.execute(
+                "UPDATE runs SET resume_key = iif(plan = :plan, resume_key, NULL), "
+                "plan = :plan, summary = :summary WHERE id = :run",
+                {"plan": plan, "summary": summary, "run": run},
             )
 
     def finish(self, run: int, summary: bytes) -> None:
