@@ -251,7 +251,10 @@ def test_report_08_requests_take_turns_in_a_shared_pool(stream):
         prompts = [[user(f"{n} " * 700)] for n in range(8)]
         replies = list(threads.map(lambda p: stack.chat(p, "/api/chat", stream=stream), prompts))
     assert len(stack.tap.sent) > len(prompts)  # The server did run out.
-    assert [events(reply)[-1].get("done_reason") for reply in replies] == ["stop"] * 8
+    failed = [events(reply) for reply in replies if not events(reply)[-1].get("done")]
+    # The pool holds one prompt, so at most one stream had begun when it first ran out.
+    assert len(failed) <= stream
+    assert all(lines[0]["message"]["content"] and lines[-1]["error"] for lines in failed)
     assert not any("leadline" in reply.text for reply in replies)
 
 

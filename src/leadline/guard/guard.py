@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from itertools import pairwise
 
 from cachetools import LRUCache
 from msgspec.structs import replace
@@ -160,6 +161,7 @@ def _would_be_lost(total: int, room: Room) -> Flag:
 
 def _use_clients_indices(receipt: Receipt, request: Request) -> None:
     if origins := request.origins:
-        runs = [(origins[first], origins[last]) for first, last in receipt.evicted_messages]
-        receipt.evicted_messages = runs
+        # One message may stand for several of the client's, up to where the next begins.
+        ends = [max(start, after - 1) for start, after in pairwise([*origins, 0])]
+        receipt.evicted_messages = [(origins[a], ends[b]) for a, b in receipt.evicted_messages]
         receipt.shrunk_messages = sorted({origins[i] for i in receipt.shrunk_messages} - {-1})
