@@ -1,0 +1,194 @@
+"""What to do, in plain words: which model, and how deep."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from leadline.probe.records import BASELINE
+from leadline.probe.statistics import ALPHA, POOR_BASELINE
+from leadline.report.comparison import Comparison, Entry, differences, level_name
+from leadline.report.ranking import Ranking, scores_at
+from leadline.report.text import listed, percent
+
+_CIRCUMSTANCES = {"filler", "filler's place", "seed"}
+"""The conditions that a user meets rather than picks."""
+
+
+@dataclass(frozen=True)
+class Headline:
+    title: str
+    sentences: list[str]
+    picks: list[Entry]
+    """The runs that the title recommends, from the shallowest."""
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.sentences)
+
+
+def headline(comparison: Comparison) -> Headline:
+    entries, ranking = comparison.entries, Ranking(comparison)
+    picks = _picks(comparison, ranking)
+    if picks:
+        title = _advice(picks, alone=all(_same_setup(picks[0], entry) for entry in entries))
+        sentences = [
+            sentence
+            for pick in picks
+            for sentence in (
+                *_course(pick, pick.label if len(picks) > 1 else "It", comparison.suite),
+                *_rival(comparison, ranking, pick),
+            )
+        ]
+        sentences += _fallen_leader(ranking)
+    elif len(entries) == 1:
+        title = f"No safe depth was found for {entries[0].label}."
+        sentences = [f"On {comparison.suite}, {entries[0].summary.reason}.", _remedy(entries[0])]
+    else:
+        title = f"No depth was shown to be safe across these {len(entries)} runs."
+        sentences = list(_best_of_none(comparison, ranking))
+    return Headline(title, [*sentences, *_caveats(comparison)], picks)
+
+
+def _safe(entry: Entry) -> int:
+    return entry.summary.safe_tokens or 0
+
+
+def _score(entry: Entry, depth: int) -> str:
+    return percent(entry.results[depth].score)
+
+
+def _same_setup(one: Entry, other: Entry) -> bool:
+    changed = set(differences([one.summary, other.summary]))
+    return one.summary.model == other.summary.model and changed <= _CIRCUMSTANCES
+
+
+def _undercut(entry: Entry, comparison: Comparison) -> bool:
+    """Whether the same setup degraded inside this safe depth, as under another filler."""
+    return any(
+        other.degraded and other.degraded.tokens <= _safe(entry) and _same_setup(entry, other)
+        for other in comparison.entries
+    )
+
+
+def _picks(comparison: Comparison, ranking: Ranking) -> list[Entry]:
+    """The run that holds deepest, after any that are shown to be better as far as they hold.
+
+    A run that holds only because it had little to lose is passed over: at its own safe depth
+    another beats it.
+    """
+
+    def level(entry: Entry) -> dict[Entry, int]:
+        return comparison.level_of(entry, _safe(entry))
+
+    def merit(entry: Entry) -> tuple[float, ...]:
+        depth, memory = comparison.levels.index(level(entry)), entry.summary.memory_bytes
+        return depth, scores_at(level(entry))[entry], -(memory or 0)
+
+    def better(one: Entry, other: Entry) -> bool:
+        """At the deepest level inside `one`'s safe depth that both tried."""
+        shared = [v for v in ranking.levels if other in v and one in v and v[one] <= _safe(one)]
+        return bool(shared) and ranking.beats(shared[-1], one, other)
+
+    def outscored(entry: Entry) -> bool:
+        rivals = [other for other in level(entry) if not _same_setup(entry, other)]
+        return any(ranking.beats(level(entry), rival, entry) for rival in rivals)
+
+    holding = [e for e in comparison.entries if _safe(e) and not _undercut(e, comparison)]
+    holding.sort(key=merit, reverse=True)
+    sound = [entry for entry in holding if not outscored(entry)]
+    picks = (sound or holding)[:1]
+    for entry in sound[1:]:
+        if merit(entry)[0] < merit(picks[0])[0] and better(entry, picks[0]):
+            picks.insert(0, entry)
+    return picks
+
+
+def _advice(picks: list[Entry], alone: bool) -> str:
+    first, *later = picks
+    if later:
+        steps = "".join(f", then {pick.label} up to {_safe(pick):,}" for pick in later)
+        return f"Use {first.label} up to {_safe(first):,} tokens{steps}."
+    if _safe(first) == first.summary.depths[-1].tokens:
+        lead = first.label if alone else f"Use {first.label}: it"
+        return f"{lead} holds to {_safe(first):,} tokens, the deepest tried."
+    if alone:
+        return f"Keep {first.label} within {_safe(first):,} tokens."
+    return f"Use {first.label}, and keep it within {_safe(first):,} tokens."
+
+
+def _course(entry: Entry, subject: str, suite: str) -> Iterator[str]:
+    summary, safe = entry.summary, _safe(entry)
+    yield (
+        f"{subject} scores {_score(entry, BASELINE)} on {suite} with no filler, and "
+        f"{_score(entry, safe)} at {safe:,} tokens ({percent(safe / summary.window)} of its "
+        f"window of {summary.window:,})."
+    )
+    if degraded := entry.degraded:
+        yield f"At {degraded.tokens:,} it degrades to {percent(degraded.score)}."
+    elif safe < summary.depths[-1].tokens:
+        yield "Deeper prompts were shown neither to hold nor to degrade."
+    for depth, guarded in [(d, d.guarded) for d in summary.depths if d.guarded][-1:]:
+        noise = "" if guarded.p_value <= ALPHA else ", a difference within noise"
+        yield (
+            f"At {depth.tokens:,} it scores {percent(guarded.score)} through Leadline's "
+            f"guard and {percent(depth.score)} without{noise}."
+        )
+
+
+def _rival(comparison: Comparison, ranking: Ranking, pick: Entry) -> Iterator[str]:
+    level = comparison.level_of(pick, _safe(pick))
+    for rival in [entry for entry in scores_at(level) if not _same_setup(entry, pick)][:1]:
+        score = f"{rival.label} scores {_score(rival, level[rival])} at {level[rival]:,}"
+        if ranking.beats(level, rival, pick):
+            yield f"{score}, which is clearly better, though it isn't shown to hold there."
+        elif ranking.beats(level, pick, rival):
+            yield f"{score}, which is clearly worse."
+        else:
+            held = "holds there too" if _safe(rival) >= level[rival] else "isn't shown to hold there"
+            yield f"{score}, a difference within noise, and {held}."
+
+
+def _fallen_leader(ranking: Ranking) -> Iterator[str]:
+    leader = next(iter(scores_at(ranking.levels[0]))) if ranking.levels else None
+    for reversal in [r for r in ranking.reversals() if r.shown and r.behind is leader][:1]:
+        yield (
+            f"{reversal.behind.label} leads with no filler, but {reversal.ahead.label} overtakes "
+            f"it at {level_name(reversal.level)} tokens."
+        )
+
+
+def _remedy(entry: Entry) -> str:
+    summary = entry.summary
+    if not summary.finished:
+        return "Give the same probe command again to resume it."
+    if summary.baseline.score is None:
+        return "The run's notes say why."
+    if summary.baseline.score < POOR_BASELINE:
+        return "Try another model, or an easier suite."
+    if degraded := entry.degraded:
+        return f"Keep its prompts well under {degraded.tokens:,} tokens, and probe shallower."
+    return "Probe again with more cases."
+
+
+def _best_of_none(comparison: Comparison, ranking: Ranking) -> Iterator[str]:
+    scores = scores_at(level := ranking.levels[-1]) if ranking.levels else {}
+    best, *rest = scores or comparison.entries
+    if scores:
+        where = f"at {level_name(level)} tokens" if level[best] else "with no filler"
+        lead = "clearly ahead of" if ranking.beats(level, best, rest[0]) else "within noise of"
+        yield (
+            f"{best.label} scores {percent(scores[best])} on {comparison.suite} {where}, "
+            f"{lead} {rest[0].label} with {percent(scores[rest[0]])}."
+        )
+    for entry in [entry for entry in (best, *rest) if entry.summary.reason][:1]:
+        yield f"For {entry.label}, {entry.summary.reason}."
+
+
+def _caveats(comparison: Comparison) -> Iterator[str]:
+    summaries = [entry.summary for entry in comparison.entries]
+    if unfinished := [str(summary.run) for summary in summaries if not summary.finished]:
+        runs = f"Runs {listed(unfinished)} are" if unfinished[1:] else f"Run {unfinished[0]} is"
+        yield f"{runs} unfinished, so this may change."
+    if any(_undercut(entry, comparison) for entry in comparison.entries):
+        yield "Where runs of one setup disagree, this follows the one that degraded first."
+    if len({summary.model for summary in summaries}) > 1 and (changed := differences(summaries)):
+        yield f"Besides the model, these runs differ in {listed(changed)}."

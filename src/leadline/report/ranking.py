@@ -1,0 +1,84 @@
+"""Which run is ahead at each depth, and which leads are more than noise."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import permutations
+from math import comb
+
+from leadline.probe.records import BASELINE
+from leadline.probe.statistics import ALPHA, Pairs
+from leadline.probe.summary import paired
+from leadline.report.comparison import Comparison, Entry, Level
+
+
+@dataclass(frozen=True)
+class Standing:
+    entry: Entry
+    score: float
+    rank: int
+    """Equal scores share a rank."""
+    level_with: list[Entry]
+    """The runs listed above it that aren't shown to be better."""
+    overtakes: list[Entry]
+    """The runs that scored higher with no filler, and lower here."""
+
+
+@dataclass(frozen=True)
+class Reversal:
+    """`ahead` trailed `behind` with no filler, and leads it at this level."""
+
+    level: Level
+    ahead: Entry
+    behind: Entry
+    shown: bool
+    """Whether the lead here is more than noise."""
+
+
+class Ranking:
+    def __init__(self, comparison: Comparison) -> None:
+        self.levels = [level for level in comparison.levels if len(scores_at(level)) > 1]
+        self.tests = sum(comb(len(scores_at(level)), 2) for level in self.levels) or 1
+        self._baseline = scores_at(dict.fromkeys(comparison.entries, BASELINE))
+
+    def pairs(self, level: Level, before: Entry, after: Entry) -> Pairs:
+        """Two runs on the cases that both answered."""
+        return paired(before.scores[level[before]], after.scores[level[after]])
+
+    def beats(self, level: Level, one: Entry, other: Entry) -> bool:
+        """By an exact paired test, corrected for every comparison in the ranking."""
+        pairs = self.pairs(level, one, other)
+        return pairs.lost > pairs.gained and pairs.p_value(self.tests) <= ALPHA
+
+    def standings(self, level: Level) -> list[Standing]:
+        scores = scores_at(level)
+        order = list(scores)
+        return [
+            Standing(
+                entry,
+                score,
+                rank=1 + sum(other > score for other in scores.values()),
+                level_with=[e for e in order[:place] if not self.beats(level, e, entry)],
+                overtakes=[behind for ahead, behind in self._swaps(level) if ahead is entry],
+            )
+            for place, (entry, score) in enumerate(scores.items())
+        ]
+
+    def reversals(self) -> list[Reversal]:
+        return [
+            Reversal(level, ahead, behind, self.beats(level, ahead, behind))
+            for level in self.levels
+            for ahead, behind in self._swaps(level)
+        ]
+
+    def _swaps(self, level: Level) -> Iterator[tuple[Entry, Entry]]:
+        here, before = scores_at(level), self._baseline
+        for ahead, behind in permutations([entry for entry in here if entry in before], 2):
+            if here[ahead] > here[behind] and before[ahead] < before[behind]:
+                yield ahead, behind
+
+
+def scores_at(level: Level) -> dict[Entry, float]:
+    """The runs that have a score, best first."""
+    scores = {entry: entry.results[depth].score for entry, depth in level.items()}
+    known = {entry: round(score, 9) for entry, score in scores.items() if score is not None}
+    return dict(sorted(known.items(), key=lambda item: (-item[1], item[0].place)))

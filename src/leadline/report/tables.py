@@ -1,0 +1,268 @@
+"""The figures as tables, which the page and the Markdown both lay out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from rich.filesize import decimal
+
+from leadline.probe.records import BASELINE
+from leadline.probe.summary import Depth, Result
+from leadline.report.comparison import CONDITIONS, Comparison, Entry, depth_name, level_name
+from leadline.report.ranking import Ranking
+from leadline.report.text import MISSING, duration, line, listed, number, p_value, percent
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    aside: str = ""
+    """Said more quietly, after the text."""
+    tone: str = ""
+    """A verdict, for its colour."""
+    heat: float | None = None
+    """A score from 0 to 1, for its shade."""
+    entry: Entry | None = None
+    """The run that it names, for its colour."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Its first column names the rows. With no rows it is left out."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell | str]]
+    note: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    @property
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(c) if isinstance(c, str) else c for c in row] for row in self.rows]
+
+
+def overview(comparison: Comparison) -> Table:
+    levels = comparison.levels
+    rows = [
+        [
+            _name(entry),
+            _safe_depth(entry),
+            number(entry.summary.window),
+            *(_judged(entry.results[v[entry]]) if entry in v else MISSING for v in levels),
+        ]
+        for entry in comparison.entries
+    ]
+    return Table("Scores", ["Run", "Safe depth", "Window", *map(level_name, levels)], rows)
+
+
+def speed(comparison: Comparison) -> Table:
+    rows: list[list[Cell | str]] = []
+    for entry in comparison.entries:
+        summary, timed = entry.summary, _timed(entry)
+        deepest = max(timed, default=BASELINE)
+        timing = entry.results[deepest].timing
+        rows.append(
+            [
+                _name(entry),
+                duration(summary.first_call_seconds),
+                duration(summary.baseline.timing.median_seconds),
+                Cell(duration(timing.median_seconds), f"at {deepest:,}" if deepest else ""),
+                _size(summary.memory_bytes),
+            ]
+        )
+    header = ["Run", "First call after a load", "Median, no filler", "Median, deepest", "Memory"]
+    return Table("Time and memory", header, rows)
+
+
+def kv_caches(comparison: Comparison, ranking: Ranking) -> Iterator[Table]:
+    """A table for each model that ran under several types."""
+    models: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in comparison.entries:
+        if entry.summary.kv_cache or entry.summary.kv_cache_asked:
+            models[entry.summary.model].append(entry)
+    for model, entries in models.items():
+        if len({e.summary.kv_cache_asked or e.summary.kv_cache for e in entries}) > 1:
+            yield _kv_cache(line(model), entries, comparison, ranking)
+
+
+def _kv_cache(model: str, entries: list[Entry], comparison: Comparison, ranking: Ranking) -> Table:
+    first, summaries = entries[0], [entry.summary for entry in entries]
+    rows: list[list[Cell | str]] = [
+        ["In effect", *(_in_effect(entry) for entry in entries)],
+        ["KV cache", *(_size(summary.kv_bytes) for summary in summaries)],
+        ["All memory", *(_size(summary.memory_bytes) for summary in summaries)],
+        ["Safe depth", *map(_safe_depth, entries)],
+    ]
+    for level in (v for v in comparison.levels if v.keys() & entries):
+        rows.append([level_name(level)])
+        for entry in entries:
+            aside = ""
+            if entry is not first and entry in level and first in level:
+                pairs = ranking.pairs(level, first, entry)
+                real = ranking.beats(level, first, entry) or ranking.beats(level, entry, first)
+                aside = f"lost {pairs.lost}, gained {pairs.gained}"
+                aside += ": beyond noise" if real else ": within noise"
+            score = entry.results[level[entry]].score if entry in level else None
+            rows[-1].append(Cell(percent(score), aside))
+    header = [line(f"{s.kv_cache_asked or s.kv_cache} (run {s.run})") for s in summaries]
+    note = "Cases lost and gained are against the first type."
+    return Table(f"KV cache types: {model}", ["Type", *header], rows, note)
+
+
+def _in_effect(entry: Entry) -> Cell:
+    found, asked = entry.summary.kv_cache, entry.summary.kv_cache_asked
+    if found is None:
+        return Cell("unknown", tone="undecided")
+    if asked in (None, found):
+        return Cell(line(found))
+    return Cell(line(found), "the setting was ignored", "degraded")
+
+
+def depths(entry: Entry) -> Table:
+    rows: list[list[Cell | str]] = []
+    for depth, result in entry.results.items():
+        rows.append([depth_name(depth), _with_interval(result)])
+        if isinstance(result, Depth):
+            cases = Cell(number(result.cases), "stopped early" if result.stopped_early else "")
+            verdict = Cell(result.verdict, tone=result.verdict)
+            rows[-1] += [verdict, cases, str(result.lost), str(result.gained)]
+            rows[-1].append(p_value(result.p_value))
+        else:
+            rows[-1] += ["baseline", number(result.cases), "", "", ""]
+    header = ["Depth", "Score", "Verdict", "Cases", "Lost", "Gained", "p"]
+    note = "Cases lost and gained are against no filler. p is corrected for the number of depths."
+    return Table("Depths", header, rows, note)
+
+
+def guarded(entry: Entry) -> Table:
+    rows: list[list[Cell | str]] = [
+        [
+            *(number(depth.tokens), _with_interval(depth), _with_interval(own)),
+            *(number(own.limit), str(own.gained), str(own.lost), p_value(own.p_value)),
+        ]
+        for depth in entry.summary.depths
+        if (own := depth.guarded)
+    ]
+    header = ["Depth", "Unguarded", "Guarded", "Kept within", "Gained", "Lost", "p"]
+    return Table("Through the guard", header, rows)
+
+
+def failure_kinds(entry: Entry) -> list[str]:
+    """Commonest first."""
+    total = sum((Counter(result.failures) for result in entry.results.values()), Counter[str]())
+    return [kind for kind, _ in total.most_common()]
+
+
+def failures(entry: Entry) -> Table:
+    results = list(entry.results.values())
+    rows = [[k, *(number(r.failures.get(k, 0)) for r in results)] for k in failure_kinds(entry)]
+    if rows and entry.summary.baseline.missed_by_parsing is not None:
+        rows.append(["A parse check would miss", *(number(r.missed_by_parsing) for r in results)])
+    for status in dict.fromkeys(status for result in results for status in result.unscored):
+        counts = (number(result.unscored.get(status, 0)) for result in results)
+        rows.append([f"Not scored: {status}", *counts])
+    if rows:
+        rows.append(["Replies", *(number(len(own)) for own in entry.attempts.values())])
+    return Table("Failures by kind", ["Kind", *map(depth_name, entry.results)], rows)
+
+
+def positions(entry: Entry) -> Table:
+    bands = [(band.start, band.end) for band in entry.summary.baseline.positions]
+    rows: list[list[Cell | str]] = [
+        [
+            depth_name(depth),
+            *(Cell(percent(p.score), f"of {p.cases}", heat=p.score) for p in result.positions),
+        ]
+        for depth, result in entry.results.items()
+        if result.positions
+    ]
+    header = ["Depth", *(f"{100 * start:.0f} to {end:.0%}" for start, end in bands)]
+    note = "The score by where the fact lay, from the filler's start to its end."
+    return Table("Recall by position", header, rows, note)
+
+
+def pass_k(entry: Entry) -> Table:
+    most = max(len(result.pass_k) for result in entry.results.values())
+    ks = sorted({*range(1, min(most, 8) + 1), most})
+    rows: list[list[Cell | str]] = []
+    for depth, result in entry.results.items():
+        if chances := dict(enumerate(result.pass_k, 1)):
+            cells = (Cell(percent(chances.get(k)), heat=chances.get(k)) for k in ks)
+            rows.append([depth_name(depth), *cells])
+    note = "pass^k is the chance that k runs of a case all pass."
+    return Table("Reliability", ["Depth", *(f"pass^{k}" for k in ks)], rows, note)
+
+
+def tasks(entry: Entry) -> Table:
+    rows = [
+        [
+            *(depth_name(depth), f"{own.mean_steps:.1f}", number(own.mean_reply_tokens)),
+            f"{number(result.peak_tokens)} of {entry.summary.window:,}",
+            line(listed([f"{task} ({kind})" for task, kind in own.structural.items()])),
+        ]
+        for depth, result in entry.results.items()
+        if (own := result.tasks)
+    ]
+    header = ["Depth", "Mean steps", "Mean reply tokens", "Peak context", "Fail alike every time"]
+    return Table("Tasks", header, rows)
+
+
+def timing(entry: Entry) -> Table:
+    rows = [
+        [
+            depth_name(depth),
+            *map(duration, (t.first_seconds, t.median_seconds, t.prefill_seconds)),
+            *(duration(t.decode_seconds), number(t.sent_tokens), number(t.evaluated_tokens)),
+        ]
+        for depth in _timed(entry)
+        if (t := entry.results[depth].timing)
+    ]
+    header = ["Depth", "First call", "Median", "Prefill", "Decode", "Tokens sent", "Evaluated"]
+    note = "A depth's first call reads its new filler. The last four columns are totals."
+    if (first := entry.summary.first_call_seconds) is not None:
+        note += f" The first call after a fresh load took {duration(first)}."
+    return Table("Time", header, rows, note)
+
+
+def facts(entry: Entry) -> str:
+    """The run's conditions, on one line."""
+    summary, settings = entry.summary, entry.summary.settings
+    started = datetime.fromtimestamp(entry.run.started, UTC)
+    parts = [
+        f"{len(entry.run.plan.suite.cases):,} cases",
+        *([f"{settings.samples} samples each"] if (settings.samples or 1) > 1 else []),
+        *(spell(summary) for spell in CONDITIONS.values()),
+        f"replies up to {number(settings.max_tokens)} tokens",
+        *([] if summary.exact else ["estimated token counts"]),
+    ]
+    state = "" if summary.finished else ", unfinished"
+    return line(f"Run {summary.run}, begun {started:%Y-%m-%d %H:%M} UTC{state}: {', '.join(parts)}.")
+
+
+def _timed(entry: Entry) -> list[int]:
+    return [d for d, result in entry.results.items() if result.timing.first_seconds is not None]
+
+
+def _name(entry: Entry) -> Cell:
+    return Cell(entry.label, entry=entry)
+
+
+def _safe_depth(entry: Entry) -> str:
+    return number(safe) if (safe := entry.summary.safe_tokens) else "none"
+
+
+def _judged(result: Result) -> Cell:
+    verdict = result.verdict if isinstance(result, Depth) and result.score is not None else ""
+    return Cell(percent(result.score), verdict, verdict)
+
+
+def _with_interval(result: Result) -> Cell:
+    low, high = result.interval
+    return Cell(percent(result.score), f"{100 * low:.0f} to {high:.0%}" if result.cases else "")
+
+
+def _size(size: int | None) -> str:
+    return decimal(size) if size else MISSING

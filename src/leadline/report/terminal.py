@@ -1,0 +1,80 @@
+"""The headline and a small chart, for a terminal. It needs no plotting library."""
+
+from collections.abc import Sequence
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.table import Table
+from rich.text import Text
+
+from leadline.probe.records import BASELINE
+from leadline.probe.stored import Run
+from leadline.probe.summary import Depth, Result
+from leadline.report.comparison import Comparison, Entry, compare, depth_name
+from leadline.report.headline import headline
+from leadline.report.text import brief, line, percent
+
+_COLOURS = {"held": "green", "degraded": "red", "undecided": "yellow", "": "blue"}
+_MARKS = {"held": " ", "degraded": "!", "undecided": "?", "": " "}
+
+
+class Overview:
+    """Print it on a rich console."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self._comparisons = compare(runs)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for comparison in self._comparisons:
+            advice = headline(comparison)
+            yield Text()
+            yield Text(advice.title, "bold")
+            yield Text(advice.text)
+            yield Text()
+            if len(comparison.entries) == 1:
+                yield _bars(comparison.entries[0], options)
+            else:
+                yield _sparklines(comparison, options)
+                yield Text("Scores in percent: ! degraded, ? undecided", "dim")
+
+
+def _verdict(result: Result) -> str:
+    return result.verdict if isinstance(result, Depth) else ""
+
+
+def _bars(entry: Entry, options: ConsoleOptions) -> Table:
+    full, empty = "#." if options.ascii_only else "█░"
+    width = max(5, min(40, options.max_width - 40))
+    chart = Table.grid(padding=(0, 1))
+    for justify in ("right", "left", "right", "left"):
+        chart.add_column(justify=justify)
+    for depth, result in entry.results.items():
+        filled, verdict = round(width * (result.score or 0)), _verdict(result)
+        bar = Text.assemble((full * filled, _COLOURS[verdict]), (empty * (width - filled), "dim"))
+        note = Text(verdict, _COLOURS[verdict])
+        if depth == entry.summary.safe_tokens:
+            note.append(": the safe depth", "bold")
+        chart.add_row(depth_name(depth), bar, percent(result.score), note)
+    return chart
+
+
+def _sparklines(comparison: Comparison, options: ConsoleOptions) -> Table:
+    levels = comparison.levels
+    roomy = options.max_width >= 7 * len(levels) + 30 and not options.ascii_only
+    chart = Table(box=None, padding=(0, 0, 0, 1), pad_edge=False, header_style="dim")
+    chart.add_column(overflow="fold")
+    for depth in (min(level.values()) for level in levels):
+        chart.add_column("none " if depth == BASELINE else f"{brief(depth)} ", justify="right")
+    chart.add_column("safe", justify="right")
+    for entry in comparison.entries:
+        cells = [_spark(entry.results[v[entry]], roomy) if entry in v else "" for v in levels]
+        safe = entry.summary.safe_tokens
+        chart.add_row(Text(line(entry.label, 60)), *cells, f"{safe:,}" if safe else "none")
+    return chart
+
+
+def _spark(result: Result, with_bar: bool) -> Text:
+    if result.score is None:
+        return Text("- ", justify="left")
+    verdict = _verdict(result)
+    bar = "▁▂▃▄▅▆▇█"[round(7 * result.score)] * 2 if with_bar else ""
+    return Text(f"{bar}{100 * result.score:3.0f}{_MARKS[verdict]}", _COLOURS[verdict], justify="left")

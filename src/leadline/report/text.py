@@ -1,0 +1,60 @@
+"""How figures and other people's text are spelled in every format."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+MISSING = "-"
+
+# Control characters but tab and newline, the marks that reorder text, and what XML can't hold.
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def visible(text: str) -> str:
+    """With escapes shown, as in `\\x1b`, so that no terminal or parser obeys them."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def line(text: str, most: int | None = None) -> str:
+    """Visible and on one line. A longer text loses its middle: names differ most at their ends."""
+    text = " ".join(visible(text).split())
+    if most is None or len(text) <= most:
+        return text
+    end = (most - 3) // 2
+    return f"{text[: most - 3 - end]}...{text[-end:]}"
+
+
+def percent(share: float | None) -> str:
+    return MISSING if share is None else f"{share:.0%}"
+
+
+def number(count: float | None) -> str:
+    return MISSING if count is None else f"{count:,.0f}"
+
+
+def brief(tokens: int) -> str:
+    """For an axis: `950`, `7.5k`, `32k`."""
+    if tokens < 1000:
+        return str(tokens)
+    return f"{round(tokens / 1000, 1 if tokens < 100_000 else None):g}k"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return MISSING
+    if seconds < 100:
+        return f"{seconds:.{2 if seconds < 10 else 0}f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.2g}"
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{kind} {count:,}" for kind, count in counts.items())
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
