@@ -143,7 +143,9 @@ def _rival(comparison: Comparison, ranking: Ranking, pick: Entry) -> Iterator[st
         elif ranking.beats(level, pick, rival):
             yield f"{score}, which is clearly worse."
         else:
-            held = "holds there too" if _safe(rival) >= level[rival] else "isn't shown to hold there"
+            held = (
+                "holds there too" if _safe(rival) >= level[rival] else "isn't shown to hold there"
+            )
             yield f"{score}, a difference within noise, and {held}."
 
 

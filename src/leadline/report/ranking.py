@@ -17,10 +17,14 @@ class Standing:
     score: float
     rank: int
     """Equal scores share a rank."""
-    level_with: list[Entry]
-    """The runs listed above it that aren't shown to be better."""
+    near_leader: bool
+    """It isn't first, and the run that is isn't shown to be better."""
+    near_above: bool
+    """Likewise for the run just above it."""
     overtakes: list[Entry]
     """The runs that scored higher with no filler, and lower here."""
+    clearly_overtakes: bool
+    """It beats one of those by more than noise."""
 
 
 @dataclass(frozen=True)
@@ -51,17 +55,21 @@ class Ranking:
 
     def standings(self, level: Level) -> list[Standing]:
         scores = scores_at(level)
-        order = list(scores)
-        return [
-            Standing(
-                entry,
-                score,
-                rank=1 + sum(other > score for other in scores.values()),
-                level_with=[e for e in order[:place] if not self.beats(level, e, entry)],
-                overtakes=[behind for ahead, behind in self._swaps(level) if ahead is entry],
+        order, swaps, standings = list(scores), list(self._swaps(level)), []
+        for place, (entry, score) in enumerate(scores.items()):
+            overtakes = [behind for ahead, behind in swaps if ahead is entry]
+            standings.append(
+                Standing(
+                    entry,
+                    score,
+                    rank=1 + sum(other > score for other in scores.values()),
+                    near_leader=place > 0 and not self.beats(level, order[0], entry),
+                    near_above=place > 0 and not self.beats(level, order[place - 1], entry),
+                    overtakes=overtakes,
+                    clearly_overtakes=any(self.beats(level, entry, e) for e in overtakes),
+                )
             )
-            for place, (entry, score) in enumerate(scores.items())
-        ]
+        return standings
 
     def reversals(self) -> list[Reversal]:
         return [

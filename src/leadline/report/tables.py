@@ -150,15 +150,15 @@ def guarded(entry: Entry) -> Table:
     return Table("Through the guard", header, rows)
 
 
-def failure_kinds(entry: Entry) -> list[str]:
+def failure_kinds(entries: Sequence[Entry]) -> list[str]:
     """Commonest first."""
-    total = sum((Counter(result.failures) for result in entry.results.values()), Counter[str]())
-    return [kind for kind, _ in total.most_common()]
+    counts = (Counter(result.failures) for entry in entries for result in entry.results.values())
+    return [kind for kind, _ in sum(counts, Counter[str]()).most_common()]
 
 
 def failures(entry: Entry) -> Table:
     results = list(entry.results.values())
-    rows = [[k, *(number(r.failures.get(k, 0)) for r in results)] for k in failure_kinds(entry)]
+    rows = [[k, *(number(r.failures.get(k, 0)) for r in results)] for k in failure_kinds([entry])]
     if rows and entry.summary.baseline.missed_by_parsing is not None:
         rows.append(["A parse check would miss", *(number(r.missed_by_parsing) for r in results)])
     for status in dict.fromkeys(status for result in results for status in result.unscored):
@@ -239,7 +239,14 @@ def facts(entry: Entry) -> str:
         *([] if summary.exact else ["estimated token counts"]),
     ]
     state = "" if summary.finished else ", unfinished"
-    return line(f"Run {summary.run}, begun {started:%Y-%m-%d %H:%M} UTC{state}: {', '.join(parts)}.")
+    return line(
+        f"Run {summary.run}, begun {started:%Y-%m-%d %H:%M} UTC{state}: {', '.join(parts)}."
+    )
+
+
+def notes(entry: Entry) -> list[str]:
+    reason = entry.summary.reason
+    return [f"No safe depth: {reason}."] * bool(reason) + list(map(line, entry.summary.notes))
 
 
 def _timed(entry: Entry) -> list[int]:

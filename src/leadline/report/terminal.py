@@ -77,4 +77,6 @@ def _spark(result: Result, with_bar: bool) -> Text:
         return Text("- ", justify="left")
     verdict = _verdict(result)
     bar = "▁▂▃▄▅▆▇█"[round(7 * result.score)] * 2 if with_bar else ""
-    return Text(f"{bar}{100 * result.score:3.0f}{_MARKS[verdict]}", _COLOURS[verdict], justify="left")
+    return Text(
+        f"{bar}{100 * result.score:3.0f}{_MARKS[verdict]}", _COLOURS[verdict], justify="left"
+    )

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from leadline.conversation import Message
+from leadline.probe.records import Step
+
 MISSING = "-"
 
 # Control characters but tab and newline, the marks that reorder text, and what XML can't hold.
@@ -23,6 +26,12 @@ def line(text: str, most: int | None = None) -> str:
         return text
     end = (most - 3) // 2
     return f"{text[: most - 3 - end]}...{text[-end:]}"
+
+
+def spelled_reply(turn: Step | Message) -> str:
+    """Its text, then its calls with their arguments as the model wrote them."""
+    calls = (f"{call.name}({call.arguments})" for call in turn.calls)
+    return "\n".join(filter(None, (turn.text, *calls)))
 
 
 def percent(share: float | None) -> str:

@@ -14,7 +14,9 @@ def draw_failures(canvas: Canvas, entry: Entry, kinds: Sequence[str]) -> None:
     """A kind's place in `kinds` picks its colour, so that runs agree."""
     scored = {depth: sum(a.scored for a in own) for depth, own in entry.attempts.items()}
     layers = {
-        kind: [result.failures.get(kind, 0) / (scored[d] or 1) for d, result in entry.results.items()]
+        kind: [
+            result.failures.get(kind, 0) / (scored[d] or 1) for d, result in entry.results.items()
+        ]
         for kind in kinds
     }
     axes = _stacks(canvas, entry, "Share of scored replies", layers)

@@ -46,7 +46,9 @@ def draw_curve(
     entries, wide = comparison.entries, canvas.width > 600
     x = _Scale(entries, margin + 42, canvas.width - margin - 6)
     canvas.bottom += 18
-    canvas.write(margin, canvas.bottom, fitted(f"Score on {comparison.suite}", 160, 12), color=MUTED)
+    canvas.write(
+        margin, canvas.bottom, fitted(f"Score on {comparison.suite}", 160, 12), color=MUTED
+    )
     top = canvas.bottom = canvas.bottom + 30
     axes = canvas.plot(x.left, canvas.width - x.right, 300 if wide else 220)
     axes.set_xlim(x.left, x.right)
@@ -79,7 +81,12 @@ def _ticks(comparison: Comparison, x: _Scale) -> list[int]:
 
 
 def _ceilings(
-    canvas: Canvas, axes: Axes, x: _Scale, top: float, entries: Sequence[Entry], picks: Sequence[Entry]
+    canvas: Canvas,
+    axes: Axes,
+    x: _Scale,
+    top: float,
+    entries: Sequence[Entry],
+    picks: Sequence[Entry],
 ) -> None:
     """The recommended run's safe depth, and its window or else the widest."""
     safe = picks[-1].summary.safe_tokens if picks else None

@@ -1,0 +1,81 @@
+"""The report as JUnit XML: a suite for each run and a test for each depth.
+
+A case is no test: a good model fails some, and only their sum says whether a depth held.
+"""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from leadline.probe.outcome import shortfall
+from leadline.probe.summary import Depth
+from leadline.report import tables
+from leadline.report.comparison import Comparison, Entry
+from leadline.report.headline import headline
+from leadline.report.text import line, p_value, percent, spelled_reply, tally
+
+LOSSES = 50
+
+
+def render(comparisons: Sequence[Comparison]) -> str:
+    root = Element("testsuites", name="leadline")
+    for comparison in comparisons:
+        advice = headline(comparison)
+        for entry in comparison.entries:
+            suite = _suite(root, f"{comparison.suite}: {entry.label}", entry)
+            lines = [advice.title, advice.text, tables.facts(entry), *tables.notes(entry)]
+            SubElement(suite, "system-out").text = "\n".join(lines)
+    for element in (root, *root):
+        for total, tag in {
+            "tests": "testcase",
+            "failures": "failure",
+            "skipped": "skipped",
+        }.items():
+            element.set(total, str(len(list(element.iter(tag)))))
+        element.set("errors", "0")
+        element.set("time", f"{sum(float(t.get('time', 0)) for t in element.iter('testcase')):.3f}")
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
+
+
+def _suite(root: Element, name: str, entry: Entry) -> Element:
+    summary, suite = entry.summary, SubElement(root, "testsuite", name=name)
+    properties = SubElement(suite, "properties")
+    for field in ("run", "model", "server", "window", "kv_cache", "safe_tokens", "verdict"):
+        SubElement(
+            properties, "property", name=field, value=line(str(getattr(summary, field) or ""))
+        )
+    required = summary.settings.require_depth
+    if required:
+        test = SubElement(suite, "testcase", classname=name, name=f"required {required:,} tokens")
+        if missed := shortfall(summary):
+            SubElement(test, "failure", type="required-depth", message=line(missed))
+    for depth in summary.depths:
+        seconds = sum(step.seconds for a in entry.attempts[depth.tokens] for step in a.steps)
+        test = SubElement(suite, "testcase", classname=name, name=f"holds {depth.tokens:,} tokens")
+        test.set("time", f"{seconds:.3f}")
+        message = _message(entry, depth)
+        # As for the probe's exit status, what happens beyond a required depth doesn't count.
+        if depth.verdict == "degraded" and (not required or depth.tokens <= required):
+            failure = SubElement(test, "failure", type="degraded", message=message)
+            failure.text = _losses(entry, depth)
+        elif depth.verdict != "held":
+            SubElement(test, "skipped", message=message)
+    return suite
+
+
+def _message(entry: Entry, depth: Depth) -> str:
+    return (
+        f"{depth.verdict}: {percent(depth.score)} against {percent(entry.summary.baseline.score)} "
+        f"with no filler; of {depth.cases:,} cases {depth.lost} lost and {depth.gained} gained "
+        f"(p {p_value(depth.p_value)})"
+    )
+
+
+def _losses(entry: Entry, depth: Depth) -> str:
+    losses = entry.losses(depth.tokens)
+    lines = [
+        line(f"{a.case}: {a.kind}: {a.reason} Reply: {line(spelled_reply(a.steps[-1]), 200)}")
+        for a in losses[:LOSSES]
+    ]
+    more = [f"And {len(losses) - LOSSES:,} more."] if losses[LOSSES:] else []
+    return "\n".join([f"Failures: {tally(depth.failures)}.", *lines, *more])

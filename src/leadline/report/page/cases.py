@@ -1,0 +1,122 @@
+"""A run's prompts, replies and verdicts, packed for the page's script.
+
+Thousands of prompts share their filler, and each depth's extends the last. So each line of text
+and each message is kept once, and texts and prompts are runs of their numbers.
+"""
+
+import base64
+import gzip
+from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from msgspec import json
+from msgspec.structs import replace
+
+from leadline.conversation import Json, Message
+from leadline.probe.cases import Case
+from leadline.probe.prompts import build
+from leadline.probe.records import Attempt, Step
+from leadline.report.comparison import Entry, depth_name
+from leadline.report.text import spelled_reply, visible
+
+Spans = tuple[int, ...]
+"""Start, end, start, end and so on."""
+
+
+def packed_cases(entry: Entry) -> str:
+    """JSON, gzipped and in base64, where no text can be taken for markup."""
+    return base64.b64encode(gzip.compress(json.encode(_Packer(entry).pack()), 4, mtime=0)).decode()
+
+
+class _Pool(dict[Any, int]):
+    def spans(self, items: Iterable[Hashable]) -> Spans:
+        spans: list[int] = []
+        for item in items:
+            number = self.setdefault(item, len(self))
+            if spans and spans[-1] == number:
+                spans[-1] += 1
+            else:
+                spans += (number, number + 1)
+        return tuple(spans)
+
+
+class _Packer:
+    def __init__(self, entry: Entry) -> None:
+        self._entry, self._run, self._plan = entry, entry.run, entry.run.plan
+        self._bare = replace(self._plan, facts={}, filler=[])
+        self._lines, self._messages = _Pool(), _Pool()
+        self._text = lru_cache(64)(self._split)
+        self._history = lru_cache(64)(self._number)
+        self._openings: list[Spans] = []
+        self._opening_places: dict[tuple[bytes, int], int] = {}
+        self._heads = {c.id: json.encode((c.system, c.tools)) for c in self._plan.suite.cases}
+
+    def pack(self) -> Json:
+        cases, results = self._plan.suite.cases, self._entry.results
+        attempts = [attempt for attempt in self._run.attempts if attempt.status != "running"]
+        keys = sorted({(False, d) for d in results} | {(a.guarded, a.depth) for a in attempts})
+        grid: dict[str, dict[tuple[bool, int], list[Json]]] = {
+            case.id: {key: [] for key in keys} for case in cases
+        }
+        for attempt in sorted(attempts, key=lambda attempt: attempt.sample):
+            grid[attempt.case][attempt.guarded, attempt.depth].append(self._attempt(attempt))
+        return {
+            "label": self._entry.label,
+            "columns": [{"name": depth_name(depth), "guarded": guarded} for guarded, depth in keys],
+            "cases": [self._case(case) | {"cells": [*grid[case.id].values()]} for case in cases],
+            "openings": self._openings,
+            "messages": list(self._messages),
+            "lines": list(map(visible, self._lines)),
+        }
+
+    def _case(self, case: Case) -> Json:
+        world = case.world
+        wanted = {"goal": world.goal, "forbidden": world.forbidden} if world else case.expect
+        return {
+            "id": visible(case.id),
+            "prompt": visible(case.prompt[:300]),
+            "expected": visible(json.format(json.encode(wanted)).decode()),
+            "facts": [[visible(fact), self._plan.facts.get(fact)] for fact in case.facts],
+        }
+
+    def _attempt(self, attempt: Attempt) -> Json:
+        case = self._run.case(attempt)
+        *taken, last = attempt.steps or [Step()]
+        turns = build(self._bare, case, 0, attempt.sample, taken).messages
+        usage = last.usage
+        fields = {
+            "status": attempt.status,
+            "kind": attempt.kind,
+            "reason": visible(attempt.reason),
+            "limit": attempt.guard_limit,
+            "turns": self._number(tuple(turn for turn in turns if turn.role != "system")),
+            "thinking": visible(last.thinking),
+            "text": visible(spelled_reply(last)),
+            "promptTokens": usage and usage.prompt_tokens,
+            "replyTokens": usage and usage.reply_tokens,
+            "seconds": round(sum(step.seconds for step in attempt.steps), 2),
+        }
+        opening = self._opening(case, self._run.passages(attempt))
+        return {"opening": opening} | {name: value for name, value in fields.items() if value}
+
+    def _opening(self, case: Case, passages: int) -> int:
+        """The place of all that comes before the case's own turns: tools, system text, filler."""
+        key = (self._heads[case.id], passages)
+        if key not in self._opening_places:
+            request = build(self._plan, replace(case, history=[], world=None), passages)
+            listing = "\n".join(json.encode(tool).decode() for tool in request.tools)
+            messages = tuple(request.messages[:-1])
+            self._opening_places[key] = len(self._openings)
+            self._openings.append(
+                self._messages.spans([("tools", self._text(listing))] if listing else [])
+                + self._number(messages[:1])
+                + self._history(messages[1:])
+            )
+        return self._opening_places[key]
+
+    def _number(self, messages: Sequence[Message]) -> Spans:
+        return self._messages.spans((m.role, self._text(spelled_reply(m))) for m in messages)
+
+    def _split(self, text: str) -> Spans:
+        return self._lines.spans(text.replace("\r\n", "\n").split("\n"))

@@ -1,0 +1,45 @@
+"""Explanations that the page and the Markdown share."""
+
+from leadline.probe.statistics import MARGIN
+from leadline.report.comparison import Entry, level_name
+from leadline.report.ranking import Ranking
+from leadline.report.text import listed
+
+METHOD = {
+    "Depth": "The whole prompt's tokens. Filler pads the same cases to each depth.",
+    "Held": f"The depth is shown, at 95%, to lose under {MARGIN:.0%} of the score with no filler.",
+    "Degraded": "An exact paired test shows a loss, and the depth didn't hold.",
+    "Undecided": "The cases asked show neither.",
+    "Safe depth": "The deepest that held, with none degraded before it.",
+    "Not scored": "A timeout, a cut reply, a server error or an undelivered prompt. None counts "
+    "against the model.",
+}
+
+
+def ranking_note(ranking: Ranking) -> str:
+    return (
+        "Bold runs lead, or are within noise of the leader. ≈ is within noise of the run above. "
+        "↑ overtook a run that was better with no filler. Noise is what an exact paired test on "
+        f"shared cases can't tell apart, corrected for all comparisons here ({ranking.tests:,})."
+    )
+
+
+def reversal_lines(ranking: Ranking) -> list[str]:
+    """Each real reversal at the depth where it first shows, and then the rest."""
+    reversals = ranking.reversals()
+    told: set[tuple[Entry, Entry]] = set()
+    overtaken: dict[tuple[bool, str, str], list[str]] = {}
+    for one in sorted(reversals, key=lambda reversal: not reversal.shown):
+        if (one.ahead, one.behind) not in told:
+            told.add((one.ahead, one.behind))
+            key = (one.shown, level_name(one.level), one.ahead.label)
+            overtaken.setdefault(key, []).append(one.behind.label)
+    lines = [
+        f"At {level} tokens {ahead} overtakes {listed(behind)}, "
+        + ("by more than noise." if shown else "but only within noise.")
+        for (shown, level, ahead), behind in overtaken.items()
+    ]
+    real = sum(shown for shown, _, _ in overtaken)
+    if len(lines) - real > 3:
+        return [*lines[:real], f"Every {'other ' * bool(real)}change of order is within noise."]
+    return lines
