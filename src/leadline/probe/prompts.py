@@ -56,7 +56,8 @@ def build(
         think=settings.think,
         max_tokens=settings.max_tokens,
         num_ctx=settings.num_ctx,
-        options={"temperature": settings.temperature, "seed": seed},
+        # Ollama's default penalty, which other servers lack, stops a model quoting its prompt.
+        options={"temperature": settings.temperature, "seed": seed, "repeat_penalty": 1.0},
     )
 
 

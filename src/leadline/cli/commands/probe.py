@@ -118,7 +118,7 @@ _THINK: dict[str, bool | str] = {
     help="Repeat the run under each type, as in f16,q8_0, on an engine (by default ollama).",
 )
 @click.option(
-    "--api-key",
+    "--upstream-key",
     envvar="LEADLINE_UPSTREAM_KEY",
     show_envvar=True,
     metavar="KEY",
@@ -144,7 +144,7 @@ def command(
     think: str | None,
     engine: str | None,
     kv_cache: str,
-    api_key: str | None,
+    upstream_key: str | None,
     apply: bool,
     fresh: bool,
     as_json: bool,
@@ -186,7 +186,7 @@ def command(
             if engine or caches:
                 runs = job.on_engine(engine or "ollama", models, caches)
             else:
-                runs = job.on_servers(upstreams, models, api_key and f"Bearer {api_key}")
+                runs = job.on_servers(upstreams, models, upstream_key and f"Bearer {upstream_key}")
         output.print_results(runs, as_json)
         applied = not apply or output.apply_runs(store, runs)
     raise SystemExit(exit_status([run.summary for run in runs]) or int(not applied))
