@@ -40,6 +40,12 @@ def test_a_follower_gets_each_entry_once(store):
     assert ids(ledger.latest(9, model="other")[0]) == ["r5"]
 
 
+def test_routine_flags_do_not_crowd_out_the_others(store):
+    routine = [entry(n, flags=["system_merged"]) for n in range(1, 9)]
+    Ledger(store).add([entry(0, flags=["system_merged", "reply_failed"]), *routine])
+    assert ids(Ledger(store).latest(3, flagged=True)[0]) == ["r0"]
+
+
 def test_the_peak_is_a_models_largest_prompt_under_any_of_its_names(store):
     ledger = Ledger(store)
     ledger.add([entry(1, "Qwen:latest", 900), entry(2, "qwen", 40), entry(3, "gemma", 7000)])
@@ -63,7 +69,7 @@ def test_the_file_stops_growing(store):
         ({"compacted": True}, "compacted"),
         ({"status": 400, "error": "context_length_exceeded"}, "refused"),
         ({"status": 200, "error": "upstream_error", "compacted": True}, "failed"),
-        ({"status": 499, "error": "cancelled"}, "cancelled"),
+        ({"status": 499, "error": "client_closed"}, "cancelled"),
     ],
 )
 def test_outcomes(fields, outcome):

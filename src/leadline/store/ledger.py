@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct, json
+from msgspec import Struct, json, to_builtins
 
-from leadline.conversation import BadRequest, Usage
+from leadline.conversation import BadRequest, Json, Usage
 from leadline.store.database import Store
 from leadline.store.profiles import stored_name
 
 KEPT_REQUESTS = 50_000
+
+_ROUTINE = {"system_noise_removed", "system_merged", "late_system_folded", "max_tokens_lowered"}
+"""Flags that some clients earn with every request, and that harm no reply."""
 
 
 class Tokens(Struct, frozen=True, kw_only=True):
@@ -56,9 +59,13 @@ class Entry(Struct, frozen=True, kw_only=True):
         """`whole`, `compacted`, `refused`, `cancelled` or `failed`."""
         if not self.error:
             return "compacted" if self.compacted else "whole"
-        if self.error == "cancelled":
-            return self.error
+        if self.status == 499:
+            return "cancelled"
         return "refused" if 400 <= self.status < 500 else "failed"
+
+    @property
+    def flagged(self) -> bool:
+        return not _ROUTINE.issuperset(self.flags)
 
     @property
     def cache_reuse(self) -> float | None:
@@ -67,7 +74,16 @@ class Entry(Struct, frozen=True, kw_only=True):
             return None
         return self.usage.cached_tokens / self.usage.prompt_tokens
 
+    def as_json(self) -> Json:
+        """The fields, with the figures that follow from them."""
+        fields: Json = to_builtins(self)
+        if self.tokens:
+            fields["tokens"]["kept"] = self.tokens.kept
+        derived = ("outcome", "flagged", "cache_reuse")
+        return fields | {name: getattr(self, name) for name in derived}
 
+
+_encode = json.Encoder().encode
 _decode = json.Decoder(Entry).decode
 
 
@@ -78,25 +94,23 @@ class Ledger:
     def add(self, entries: Sequence[Entry], keep: int = KEPT_REQUESTS) -> None:
         """Add entries, and forget all but the newest `keep`."""
         rows = [
-            (e.id, stored_name(e.model), e.tokens and e.tokens.original, json.encode(e))
+            (e.id, stored_name(e.model), e.tokens and e.tokens.original, _encode(e), e.flagged)
             for e in entries
         ]
         with self._store.write() as db:
-            db.executemany(
-                "INSERT INTO requests (id, model, original_tokens, body) VALUES (?, ?, ?, ?)", rows
-            )
+            db.executemany("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?, ?)", rows)
             db.execute(
                 "DELETE FROM requests WHERE number <= (SELECT max(number) FROM requests) - ?",
                 (keep,),
             )
 
     def latest(
-        self, limit: int, *, after: int = 0, model: str | None = None
+        self, limit: int, *, after: int = 0, model: str | None = None, flagged: bool = False
     ) -> tuple[list[Entry], int]:
         """The last `limit` entries to finish, oldest first, and the `after` that follows them."""
         rows = self._store.read(
             "SELECT number, body FROM requests WHERE number > ?1 AND (?2 IS NULL OR model = ?2) "
-            "ORDER BY number DESC LIMIT ?3",
+            f"{'AND flagged' if flagged else ''} ORDER BY number DESC LIMIT ?3",
             (after, model and stored_name(model), limit),
         )
         return [_decode(body) for _, body in reversed(rows)], rows[0][0] if rows else after

@@ -48,4 +48,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX requests_by_id ON requests (id)",
         "CREATE INDEX requests_by_model ON requests (model, original_tokens)",
     ),
+    (  # 4: flagged requests
+        "ALTER TABLE requests ADD COLUMN flagged INTEGER NOT NULL DEFAULT 0",
+        "CREATE INDEX flagged_requests ON requests (number) WHERE flagged",
+    ),
 )
