@@ -1,1 +1,1 @@
-"""Measures of any proxy that speaks OpenAI chat. Run `python -m benchmarks --help`."""
+"""Leadline's benchmarks, for Linux. Run `python -m benchmarks --help`."""

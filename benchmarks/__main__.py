@@ -1,31 +1,93 @@
 import json
+import subprocess
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
 
-from benchmarks import locomo, overlong, planted, prefill
-from benchmarks.rig import LEADLINE, TEMPLATES, run_rig
+from benchmarks import compare, load, peers, quality, routes, speed
+from benchmarks.rig import LEADLINE, TEMPLATES
 
-MEASURES = {"overlong": overlong, "planted": planted, "locomo": locomo, "prefill": prefill}
+data_option = click.option(
+    "--data", envvar="LEADLINE_TEST_DATA", required=True, type=Path, show_envvar=True
+)
+family_option = click.option(
+    "--family", type=click.Choice(list(TEMPLATES)), default="llama", show_default=True
+)
+seed_option = click.option("--seed", default=0, show_default=True)
 
 
-@click.command()
-@click.argument("names", nargs=-1, type=click.Choice(list(MEASURES)))
-@click.option("--data", envvar="LEADLINE_TEST_DATA", required=True, type=Path, show_envvar=True)
-@click.option("--family", type=click.Choice(list(TEMPLATES)), default="llama", show_default=True)
-@click.option("--seed", default=0, show_default=True)
+@click.group()
+def main() -> None:
+    """Leadline's benchmarks. Everything runs on loopback."""
+
+
+@main.command("compare")
+@click.argument("parts", nargs=-1, type=click.Choice(compare.PARTS))
+@click.option("--only", multiple=True, type=click.Choice(peers.NAMES), help="Proxies to run.")
+@data_option
+@seed_option
+def compare_command(parts: Sequence[str], only: Sequence[str], data: Path, seed: int) -> None:
+    """Install the peers, and print the named parts of the table, or all."""
+    comparison = compare.Comparison(list(filter(_installs, only or peers.NAMES)), data, seed)
+    rows = (row for part in parts or compare.PARTS for row in getattr(comparison, part)())
+    _table(["Measure", *comparison.names], rows)
+
+
+@main.command("quality")
+@click.argument("names", nargs=-1, type=click.Choice(list(quality.MEASURES)))
+@data_option
+@family_option
+@seed_option
 @click.option(
     "--proxy",
     default=LEADLINE,
     help="The command of the proxy to measure, with {upstream}, {port}, {window} and {scratch}.",
 )
-def main(names: tuple[str, ...], data: Path, family: str, seed: int, proxy: str) -> None:
-    """Run the named measures, or all, and print a line of JSON for each."""
-    for name in names or MEASURES:
-        measure = MEASURES[name]
-        with run_rig(data, family, measure.WINDOW, proxy) as rig:
-            figures = measure.run(rig, data / "locomo" if measure is locomo else seed)
+def quality_command(names: Sequence[str], data: Path, family: str, seed: int, proxy: str) -> None:
+    """Measure what reaches the model through one proxy, in detail."""
+    for name in names or quality.MEASURES:
+        figures = quality.run(name, proxy, data, family, seed)
         click.echo(json.dumps({"measure": name, "family": family} | figures, ensure_ascii=False))
+
+
+@main.command("routes")
+@data_option
+@seed_option
+def routes_command(data: Path, seed: int) -> None:
+    """Time each dialect on each kind of server."""
+    _table(["Server", "Route", *routes.COLUMNS], routes.run(data, seed))
+
+
+@main.command("load")
+@click.argument("names", nargs=-1, type=click.Choice(list(load.CASES)))
+@data_option
+@family_option
+def load_command(names: Sequence[str], data: Path, family: str) -> None:
+    """Put Leadline under load. The exit status is the number of cases that don't hold."""
+    failures = 0
+    with speed.run_bench(data, family) as bench:
+        for name in names or load.CASES:
+            figures = load.CASES[name](bench)
+            failures += not figures["holds"]
+            click.echo(json.dumps({"case": name} | figures))
+    raise SystemExit(failures)
+
+
+def _installs(name: str) -> bool:
+    try:
+        peers.command(name, speed.WINDOW)
+    except subprocess.CalledProcessError as error:
+        click.echo(f"{name} is left out, as it can't be installed:\n{error.stderr}", err=True)
+        return False
+    return True
+
+
+def _table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """In Markdown, each row as soon as it is known."""
+    click.echo(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
+    for row in rows:
+        click.echo(f"| {' | '.join(map(str, row))} |")
 
 
 if __name__ == "__main__":

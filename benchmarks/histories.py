@@ -9,14 +9,18 @@ from benchmarks.standin import Json
 from benchmarks.texts import Writer, say, tool
 
 Count = Callable[[str], int]
-TOOLS = [tool(f"tool_{n}", "Read a part of a file, by its path.") for n in range(7)] + [tool()]
+_TOOLS = [tool(f"tool_{n}", "Read a part of a file, by its path.") for n in range(7)] + [tool()]
+
+
+def tools_for(messages: Sequence[Json]) -> list[Json]:
+    return _TOOLS if any(message["role"] == "tool" for message in messages) else []
 
 
 def body(model: str, messages: Sequence[Json], **fields: object) -> bytes:
-    """An OpenAI chat request. An agent's has tools."""
-    tools = {"tools": TOOLS} if any(m["role"] == "tool" for m in messages) else {}
+    """An OpenAI chat request."""
     asked = {"model": model, "messages": messages, "max_tokens": 16, "seed": 1}
-    return json.encode(asked | tools | fields)
+    tools = tools_for(messages)
+    return json.encode(asked | ({"tools": tools} if tools else {}) | fields)
 
 
 def small(seed: object, count: Count) -> Iterator[list[Json]]:

@@ -13,6 +13,8 @@ from pathlib import Path
 from benchmarks.rig import LEADLINE
 from leadline.engine.cache import cache_folder
 
+NAMES = ("Leadline", "cliff", "ctxkeeper", "ContextPaw")
+
 _LISTEN = "--host 127.0.0.1 --port {port}"
 
 

@@ -70,11 +70,15 @@ def run_rig(data: Path, family: str, window: int, command: str = LEADLINE) -> It
         yield Rig(url, engine.model, upstream)
 
 
-@contextmanager
-def run_proxy(command: str, upstream: str, window: int) -> Iterator[str]:
-    """Run a command in which `{upstream}`, `{port}`, `{window}` and `{scratch}` are filled in."""
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def run_proxy(command: str, upstream: str, window: int, port: int = 0) -> Iterator[str]:
+    """Run a command in which `{upstream}`, `{port}`, `{window}` and `{scratch}` are filled in."""
+    port = port or free_port()
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as log:
         values = {"upstream": upstream, "port": port, "window": window, "scratch": scratch}
         words = [word.format(**values) for word in shlex.split(command)]

@@ -15,7 +15,7 @@ from statistics import median
 
 from benchmarks import histories, peers
 from benchmarks.instant import run_instant
-from benchmarks.rig import TEMPLATES, run_proxy
+from benchmarks.rig import LEADLINE, TEMPLATES, run_proxy
 from benchmarks.standin import Json
 from benchmarks.timing import Refused, listener, megabytes, timed
 from leadline.tokens.gguf import read_metadata
@@ -46,6 +46,13 @@ class Bench:
         chats = islice(histories.growing(shape, tokens, seed, self.count), turns)
         return [histories.body(self.model, chat) for chat in chats]
 
+    @contextmanager
+    def serve(self, pause: float = 0) -> Iterator[tuple[str, str]]:
+        """The addresses of a Leadline that has learned the model, and of its instant upstream."""
+        with run_instant(self.url, pause) as upstream, run_proxy(LEADLINE, upstream, WINDOW) as url:
+            timed(url, self.small("first", 1))
+            yield url, upstream
+
 
 @contextmanager
 def run_bench(data: Path, family: str) -> Iterator[Bench]:
@@ -63,13 +70,20 @@ class _Timings:
         )
         self._refusals: dict[tuple[str, str], str] = {}
 
-    def send(self, case: str, bodies: Sequence[bytes], skip: int = 0, rest: float = 0) -> None:
+    def send(
+        self,
+        case: str,
+        bodies: Sequence[bytes],
+        skip: int = 0,
+        rest: float = 0,
+        names: Sequence[str] = (),
+    ) -> None:
         """The first `skip` aren't timed. Each proxy gets `rest` seconds between two calls."""
-        for name, url in self._urls.items():
+        for name in names or self._urls:
             time.sleep(rest / len(self._urls))
             if (case, name) not in self._refusals:
                 try:
-                    self._times[case][name] += timed(url, bodies)[skip:]
+                    self._times[case][name] += timed(self._urls[name], bodies)[skip:]
                 except Refused as refusal:
                     self._refusals[case, name] = str(refusal)[:8]
 
@@ -78,6 +92,7 @@ class _Timings:
             case: self._refusals.get((case, name))
             or round(median(times[name]) - median(times[_DIRECT]), 2)
             for case, times in self._times.items()
+            if name in times
         }
 
 
@@ -100,4 +115,9 @@ def run(bench: Bench, names: Sequence[str], seed: int) -> dict[str, Json]:
                 timings.send(f"warm {shape}", bench.growing(shape, 98_000, fresh, 12), skip=2)
                 unseen = [bench.growing(shape, 100_000, f"{fresh}.{n}")[0] for n in range(2)]
                 timings.send(f"unseen {shape}", unseen)
+        # These two would make the run many minutes longer.
+        quick = [name for name in (_DIRECT, *names) if name not in ("ContextPaw", "ctxkeeper")]
+        for shape in ("chat", "agent"):
+            unseen = [bench.growing(shape, 1_000_000, f"{seed}:{n}")[0] for n in range(3)]
+            timings.send(f"million {shape}", unseen, names=quick)
         return {name: timings.added(name) | {"at rest": round(at_rest[name])} for name in names}

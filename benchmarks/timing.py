@@ -55,4 +55,5 @@ def megabytes(process: psutil.Process) -> float:
 
 
 def cpu_seconds(process: psutil.Process) -> float:
-    return sum(process.cpu_times()[:2])
+    """By Linux's clock for a process, which is far finer than the ticks that psutil reads."""
+    return time.clock_gettime(~process.pid << 3 | 2)

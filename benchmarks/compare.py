@@ -1,0 +1,78 @@
+"""Leadline and its peers side by side. Each part gives rows of a label and a cell for each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks import first_token, peers, quality, speed
+from benchmarks.standin import Json
+
+Row = list[object]
+
+_SPEEDS = {
+    "small": "Added ms: a small request",
+    "rested": f"Added ms: a small request after {speed.REST_SECONDS} s of rest",
+    "first": "Added ms: the first request after the proxy starts",
+    "warm chat": "Added ms: a 100,000-token chat seen a turn ago",
+    "warm agent": "Added ms: a 100,000-token agent run seen a step ago",
+    "unseen chat": "Added ms: an unseen 100,000-token chat",
+    "unseen agent": "Added ms: an unseen 100,000-token agent run",
+    "million chat": "Added ms: an unseen 1,000,000-token chat",
+    "million agent": "Added ms: an unseen 1,000,000-token agent run",
+    "at rest": "Memory at rest, MB",
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    names: Sequence[str]
+    data: Path
+    seed: int
+
+    def overlong(self) -> Iterator[Row]:
+        results = self._quality("overlong", "qwen")  # Llama's template rejects parallel calls.
+        yield ["Over-long requests that come through whole", *_cells("{whole} of {of}", results)]
+
+    def planted(self) -> Iterator[Row]:
+        results = self._quality("planted")
+        yield ["Planted facts that reach the model", *_cells("{delivered} of {of}", results)]
+
+    def locomo(self) -> Iterator[Row]:
+        results = self._quality("locomo")
+        yield ["LoCoMo questions with all their evidence", *_cells("{percent}%", results)]
+
+    def prefill(self) -> Iterator[Row]:
+        cell = "{times_floor} ({fullness_percent}% full)"
+        results = self._quality("prefill")
+        yield ["Tokens evaluated in an agent run, times the floor", *_cells(cell, results)]
+        if "Leadline" in self.names:
+            plain = f"{peers.LEADLINE} --no-recall"
+            [own] = _cells(cell, [quality.run("prefill", plain, self.data, "llama", self.seed)])
+            yield ["The same with `--no-recall`", *(own * (n == "Leadline") for n in self.names)]
+
+    def first_token(self) -> Iterator[Row]:
+        commands = [peers.command(name, first_token.WINDOW) for name in self.names]
+        results = [first_token.run(command, self.seed) for command in commands]
+        label = "Seconds to first token on a real model: mean (median, worst)"
+        yield [label, *_cells("{mean} ({median}, {worst})", results)]
+
+    def speed(self) -> Iterator[Row]:
+        with speed.run_bench(self.data, "llama") as bench:
+            results = speed.run(bench, self.names, self.seed)
+        for case, label in _SPEEDS.items():
+            yield [label, *(results[name].get(case, "not run") for name in self.names)]
+
+    def _quality(self, measure: str, family: str = "llama") -> list[Json]:
+        window = quality.MEASURES[measure].WINDOW
+        commands = [peers.command(name, window) for name in self.names]
+        return [quality.run(measure, c, self.data, family, self.seed) for c in commands]
+
+
+PARTS = (*quality.MEASURES, "first_token", "speed")
+
+
+def _cells(form: str, results: Sequence[Json]) -> list[str]:
+    return [
+        form.format(**r) + (f", {r['failed_steps']} steps failed" if r.get("failed_steps") else "")
+        for r in results
+    ]

@@ -1,0 +1,11 @@
+"""Leadline under load, on loopback. Each case gives its figures, and whether it `holds`."""
+
+from benchmarks.load import limits, replicas, traffic
+
+CASES = {
+    "streams": traffic.streams,
+    "giant": traffic.giant,
+    "memory": traffic.memory,
+    "replicas": replicas.run,
+    "limits": limits.run,
+}
