@@ -27,8 +27,12 @@ def console(*, stderr: bool = False) -> Console:
 
 def plain(text: object, style: str = "") -> Text:
     """A user's or a model's text, safe to print: never markup, and escapes shown, not obeyed."""
-    shown = _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
-    return Text(shown, style)
+    return Text(printable(text), style)
+
+
+def printable(text: object) -> str:
+    """As `plain`, for output that doesn't go through a console."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The ledger: what became of each request, in numbers and codes. It holds no prompt or reply."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, json, to_builtins
 
@@ -114,6 +115,17 @@ class Ledger:
             (after, model and stored_name(model), limit),
         )
         return [_decode(body) for _, body in reversed(rows)], rows[0][0] if rows else after
+
+    def follow(
+        self, limit: int, *, model: str | None = None, flagged: bool = False
+    ) -> Iterator[list[Entry]]:
+        """The latest entries, then each new batch as it is written, without end."""
+        entries, after = self.latest(limit or 1, model=model, flagged=flagged)
+        yield entries if limit else []
+        while True:
+            time.sleep(0.25)
+            entries, after = self.latest(KEPT_REQUESTS, after=after, model=model, flagged=flagged)
+            yield entries
 
     def get(self, request_id: str) -> Entry:
         rows = self._store.read("SELECT body FROM requests WHERE id = ?", (request_id,))
