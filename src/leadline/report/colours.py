@@ -14,10 +14,10 @@ THEME = {
     "series2": ("#0d9488", "#3cd0c0"),
     "series3": ("#9348d4", "#c191f5"),
     "series4": ("#d6408f", "#f783bf"),
-    "series5": ("#7d8f0f", "#b9cd47"),
+    "series5": ("#55991c", "#93d65c"),
     "series6": ("#8c5a3c", "#cfa182"),
     "series7": ("#27a5d4", "#8fdcf7"),
-    "series8": ("#3d3f9e", "#8c8ef0"),
+    "series8": ("#b08a00", "#f0dd6a"),
     "series9": ("#6f7b8a", "#b4bdc9"),
 }
 NAMES = {light: name for name, (light, _) in THEME.items()}

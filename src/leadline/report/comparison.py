@@ -129,7 +129,7 @@ def depth_name(depth: int) -> str:
 
 def level_name(level: Level) -> str:
     low, high = min(level.values()), max(level.values())
-    return depth_name(low) if low == high else f"{low:,} to {high:,}"
+    return depth_name(low) if low == high else f"about {high:,}"
 
 
 def _same(one: Suite, other: Suite) -> bool:

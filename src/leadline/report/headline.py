@@ -1,11 +1,16 @@
 """What to do, in plain words: which model, and how deep."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
+
+from rich.filesize import decimal
 
 from leadline.probe.records import BASELINE
 from leadline.probe.statistics import ALPHA, POOR_BASELINE
-from leadline.report.comparison import Comparison, Entry, differences, level_name
+from leadline.probe.summary import Summary
+from leadline.report.comparison import CONDITIONS, Comparison, Entry, differences, level_name
 from leadline.report.ranking import Ranking, scores_at
 from leadline.report.text import listed, percent
 
@@ -16,36 +21,34 @@ _CIRCUMSTANCES = {"filler", "filler's place", "seed"}
 @dataclass(frozen=True)
 class Headline:
     title: str
-    sentences: list[str]
+    lead: str
+    """The evidence for the title."""
+    remarks: list[str]
+    """What else bears on the choice."""
     picks: list[Entry]
     """The runs that the title recommends, from the shallowest."""
-
-    @property
-    def text(self) -> str:
-        return " ".join(self.sentences)
 
 
 def headline(comparison: Comparison) -> Headline:
     entries, ranking = comparison.entries, Ranking(comparison)
-    picks = _picks(comparison, ranking)
+    picks, remarks = _picks(comparison, ranking), []
     if picks:
         title = _advice(picks, alone=all(_same_setup(picks[0], entry) for entry in entries))
-        sentences = [
-            sentence
+        lead, *remarks = (
+            " ".join(_course(pick, pick.label if picks[1:] else "It", comparison.suite))
             for pick in picks
-            for sentence in (
-                *_course(pick, pick.label if len(picks) > 1 else "It", comparison.suite),
-                *_rival(comparison, ranking, pick),
-            )
-        ]
-        sentences += _fallen_leader(ranking)
+        )
+        remarks += _rival(comparison, ranking, picks[-1])
+        remarks += [*_passed_over(comparison, ranking, picks[-1]), *_fallen_leader(ranking, picks)]
     elif len(entries) == 1:
         title = f"No safe depth was found for {entries[0].label}."
-        sentences = [f"On {comparison.suite}, {entries[0].summary.reason}.", _remedy(entries[0])]
+        lead = f"On {comparison.suite}, {entries[0].summary.reason}. {_remedy(entries[0])}"
     else:
         title = f"No depth was shown to be safe across these {len(entries)} runs."
-        sentences = list(_best_of_none(comparison, ranking))
-    return Headline(title, [*sentences, *_caveats(comparison)], picks)
+        lead = " ".join(_best_of_none(comparison, ranking))
+    return Headline(
+        title, lead, [*remarks, *_guarded(picks or entries), *_caveats(comparison)], picks
+    )
 
 
 def _safe(entry: Entry) -> int:
@@ -126,11 +129,15 @@ def _course(entry: Entry, subject: str, suite: str) -> Iterator[str]:
         yield f"At {degraded.tokens:,} it degrades to {percent(degraded.score)}."
     elif safe < summary.depths[-1].tokens:
         yield "Deeper prompts were shown neither to hold nor to degrade."
-    for depth, guarded in [(d, d.guarded) for d in summary.depths if d.guarded][-1:]:
+
+
+def _guarded(entries: list[Entry]) -> Iterator[str]:
+    passes = [(e, d, d.guarded) for e in entries for d in e.summary.depths if d.guarded]
+    for entry, depth, guarded in passes[-1:]:
         noise = "" if guarded.p_value <= ALPHA else ", a difference within noise"
         yield (
-            f"At {depth.tokens:,} it scores {percent(guarded.score)} through Leadline's "
-            f"guard and {percent(depth.score)} without{noise}."
+            f"At {depth.tokens:,} tokens {entry.label} scores {percent(guarded.score)} through "
+            f"Leadline's guard and {percent(depth.score)} without{noise}."
         )
 
 
@@ -143,15 +150,31 @@ def _rival(comparison: Comparison, ranking: Ranking, pick: Entry) -> Iterator[st
         elif ranking.beats(level, pick, rival):
             yield f"{score}, which is clearly worse."
         else:
-            held = (
-                "holds there too" if _safe(rival) >= level[rival] else "isn't shown to hold there"
+            held = "holds" if _safe(rival) >= level[rival] else "isn't shown to hold"
+            theirs, ours = rival.summary.memory_bytes or 0, pick.summary.memory_bytes or 0
+            lighter = f" It needs less memory: {decimal(theirs)} against {decimal(ours)}."
+            yield (
+                f"{score}, a difference within noise, and {held} there."
+                + (lighter if 0 < theirs < 0.95 * ours else "")
             )
-            yield f"{score}, a difference within noise, and {held}."
 
 
-def _fallen_leader(ranking: Ranking) -> Iterator[str]:
+def _passed_over(comparison: Comparison, ranking: Ranking, pick: Entry) -> Iterator[str]:
+    deepest = max(comparison.entries, key=_safe)
+    level = comparison.level_of(deepest, _safe(deepest))
+    if level.get(pick) != _safe(pick):
+        for rival in [e for e in scores_at(level) if ranking.beats(level, e, deepest)][:1]:
+            yield (
+                f"{deepest.label} holds to {_safe(deepest):,}, but scores only "
+                f"{_score(deepest, _safe(deepest))} there, where {rival.label} scores "
+                f"{_score(rival, level[rival])}."
+            )
+
+
+def _fallen_leader(ranking: Ranking, picks: list[Entry]) -> Iterator[str]:
     leader = next(iter(scores_at(ranking.levels[0]))) if ranking.levels else None
-    for reversal in [r for r in ranking.reversals() if r.shown and r.behind is leader][:1]:
+    reversals = [r for r in ranking.reversals() if r.shown and r.behind is leader]
+    for reversal in [r for r in reversals if r.ahead in picks][:1]:
         yield (
             f"{reversal.behind.label} leads with no filler, but {reversal.ahead.label} overtakes "
             f"it at {level_name(reversal.level)} tokens."
@@ -192,5 +215,18 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
         yield f"{runs} unfinished, so this may change."
     if any(_undercut(entry, comparison) for entry in comparison.entries):
         yield "Where runs of one setup disagree, this follows the one that degraded first."
-    if len({summary.model for summary in summaries}) > 1 and (changed := differences(summaries)):
-        yield f"Besides the model, these runs differ in {listed(changed)}."
+    if confounds := _confounds(summaries):
+        yield f"Besides the model, these runs differ in {listed(confounds)}."
+
+
+def _confounds(summaries: list[Summary]) -> list[str]:
+    """The conditions that two models never shared. The charts already show the window."""
+    found = []
+    for name, spell in CONDITIONS.items():
+        models: defaultdict[str, set[str]] = defaultdict(set)
+        for summary in summaries:
+            if name != "window" and (name != "KV cache" or summary.kv_cache):
+                models[summary.model].add(spell(summary))
+        if any(one.isdisjoint(other) for one, other in combinations(models.values(), 2)):
+            found.append(name)
+    return found

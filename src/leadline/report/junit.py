@@ -22,7 +22,13 @@ def render(comparisons: Sequence[Comparison]) -> str:
         advice = headline(comparison)
         for entry in comparison.entries:
             suite = _suite(root, f"{comparison.suite}: {entry.label}", entry)
-            lines = [advice.title, advice.text, tables.facts(entry), *tables.notes(entry)]
+            lines = [
+                advice.title,
+                advice.lead,
+                *advice.remarks,
+                tables.facts(entry),
+                *tables.notes(entry),
+            ]
             SubElement(suite, "system-out").text = "\n".join(lines)
     for element in (root, *root):
         for total, tag in {

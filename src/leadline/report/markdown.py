@@ -36,7 +36,8 @@ def _escaped(text: str) -> str:
 def _comparison(comparison: Comparison) -> Iterator[str]:
     advice, ranking = headline(comparison), Ranking(comparison)
     yield f"# {_escaped(advice.title)}"
-    yield _escaped(advice.text)
+    yield _escaped(advice.lead)
+    yield _bullets(advice.remarks)
     if len(comparison.entries) > 1:
         yield _table(tables.overview(comparison), "##")
         yield from _ranking(ranking) if ranking.levels else ()
@@ -45,12 +46,16 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
     for entry in comparison.entries:
         yield f"## {_escaped(entry.label)}"
         yield _escaped(tables.facts(entry))
-        yield "\n".join(f"- {_escaped(note)}" for note in tables.notes(entry))
+        yield _bullets(tables.notes(entry))
         for make in (
             *(tables.depths, tables.guarded, tables.failures, tables.positions),
             *(tables.pass_k, tables.tasks, tables.timing, _losses),
         ):
             yield _table(make(entry), "###")
+
+
+def _bullets(items: Sequence[str]) -> str:
+    return "\n".join(f"- {_escaped(item)}" for item in items)
 
 
 def _table(table: Table, heading: str) -> str:

@@ -19,7 +19,8 @@ def render(comparisons: Sequence[Comparison], kind: str) -> bytes:
             canvas.bottom += 16
             canvas.paragraph(MARGIN, advice.title, 22, weight="bold")
             canvas.bottom += 6
-            canvas.paragraph(MARGIN, advice.text, 14, color=MUTED)
+            for text in (advice.lead, *advice.remarks):
+                canvas.paragraph(MARGIN, text, 14, color=MUTED)
             canvas.bottom += 16
             draw_curve(canvas, comparison, advice.picks, MARGIN)
             canvas.bottom += 18

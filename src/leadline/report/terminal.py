@@ -28,7 +28,7 @@ class Overview:
             advice = headline(comparison)
             yield Text()
             yield Text(advice.title, "bold")
-            yield Text(advice.text)
+            yield Text("\n".join([advice.lead, *advice.remarks]))
             yield Text()
             if len(comparison.entries) == 1:
                 yield _bars(comparison.entries[0], options)
@@ -62,21 +62,19 @@ def _sparklines(comparison: Comparison, options: ConsoleOptions) -> Table:
     roomy = options.max_width >= 7 * len(levels) + 30 and not options.ascii_only
     chart = Table(box=None, padding=(0, 0, 0, 1), pad_edge=False, header_style="dim")
     chart.add_column(overflow="fold")
-    for depth in (min(level.values()) for level in levels):
+    for depth in (max(level.values()) for level in levels):
         chart.add_column("none " if depth == BASELINE else f"{brief(depth)} ", justify="right")
     chart.add_column("safe", justify="right")
     for entry in comparison.entries:
         cells = [_spark(entry.results[v[entry]], roomy) if entry in v else "" for v in levels]
         safe = entry.summary.safe_tokens
-        chart.add_row(Text(line(entry.label, 60)), *cells, f"{safe:,}" if safe else "none")
+        chart.add_row(Text(line(entry.label, 48)), *cells, f"{safe:,}" if safe else "none")
     return chart
 
 
 def _spark(result: Result, with_bar: bool) -> Text:
     if result.score is None:
-        return Text("- ", justify="left")
+        return Text("- ")
     verdict = _verdict(result)
     bar = "▁▂▃▄▅▆▇█"[round(7 * result.score)] * 2 if with_bar else ""
-    return Text(
-        f"{bar}{100 * result.score:3.0f}{_MARKS[verdict]}", _COLOURS[verdict], justify="left"
-    )
+    return Text(f"{bar}{100 * result.score:3.0f}{_MARKS[verdict]}", _COLOURS[verdict])

@@ -17,29 +17,30 @@ METHOD = {
 
 
 def ranking_note(ranking: Ranking) -> str:
+    stopped = any(d.stopped_early for v in ranking.levels for e in v for d in e.summary.depths)
     return (
         "Bold runs lead, or are within noise of the leader. ≈ is within noise of the run above. "
         "↑ overtook a run that was better with no filler. Noise is what an exact paired test on "
         f"shared cases can't tell apart, corrected for all comparisons here ({ranking.tests:,})."
-    )
+    ) + stopped * " Some depths stopped early: a probe with --all-cases ranks more sharply."
 
 
 def reversal_lines(ranking: Ranking) -> list[str]:
     """Each real reversal at the depth where it first shows, and then the rest."""
     reversals = ranking.reversals()
     told: set[tuple[Entry, Entry]] = set()
-    overtaken: dict[tuple[bool, str, str], list[str]] = {}
+    passers: dict[tuple[bool, str, str], list[str]] = {}
     for one in sorted(reversals, key=lambda reversal: not reversal.shown):
         if (one.ahead, one.behind) not in told:
             told.add((one.ahead, one.behind))
-            key = (one.shown, level_name(one.level), one.ahead.label)
-            overtaken.setdefault(key, []).append(one.behind.label)
+            key = (one.shown, level_name(one.level), one.behind.label)
+            passers.setdefault(key, []).append(one.ahead.label)
     lines = [
-        f"At {level} tokens {ahead} overtakes {listed(behind)}, "
+        f"At {level} tokens {behind} falls behind {listed(ahead)}, "
         + ("by more than noise." if shown else "but only within noise.")
-        for (shown, level, ahead), behind in overtaken.items()
+        for (shown, level, behind), ahead in passers.items()
     ]
-    real = sum(shown for shown, _, _ in overtaken)
+    real = sum(shown for shown, _, _ in passers)
     if len(lines) - real > 3:
         return [*lines[:real], f"Every {'other ' * bool(real)}change of order is within noise."]
     return lines

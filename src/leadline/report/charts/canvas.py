@@ -11,16 +11,21 @@ from typing import Any
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import PercentFormatter
 
-from leadline.report.colours import FAINT, INK, MUTED, NAMES, PAPER, RULE
+from leadline.report.colours import INK, MUTED, NAMES, PAPER, RULE
 from leadline.report.text import line
 
 _FONTS = ["Arial", "Liberation Sans", "DejaVu Sans"]
+_CJK_FONTS = {"Noto Sans CJK SC", "Noto Sans CJK JP", "Hiragino Sans GB", "Microsoft YaHei"}
 _STYLE: dict[Any, Any] = {
-    "font.family": ["sans-serif", "DejaVu Sans"],
+    "font.family": [
+        "sans-serif",
+        "DejaVu Sans",
+        *sorted(_CJK_FONTS & {*fontManager.get_font_names()}),
+    ],
     "font.sans-serif": _FONTS,
     "font.size": 12,
     "text.parse_math": False,
@@ -34,7 +39,8 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.left": False,
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "grid.color": FAINT,
+    "grid.color": MUTED,
+    "grid.alpha": 0.16,
     "grid.linewidth": 1,
     "xtick.color": RULE,
     "xtick.labelcolor": MUTED,
@@ -50,10 +56,10 @@ class Canvas:
     """A point is a pixel. The sheet ends at `bottom`, which each drawing moves down."""
 
     def __init__(self, width: int) -> None:
-        self.width, self.bottom = width, 0.0
+        self.width, self.wide, self.bottom = width, width > 600, 0.0
         self._figure = Figure(figsize=(width / 72, 1), dpi=72)
         self._boxes: dict[Axes, tuple[float, float, float, float]] = {}
-        self.sheet = self._figure.add_axes((0, 0, 1, 1), xlim=(0, width), zorder=1)
+        self.sheet = self._figure.add_axes((0, 0, 1, 1), xlim=(0, width), zorder=-1)
         self.sheet.set_axis_off()
 
     def plot(self, left: float, right: float, height: float) -> Axes:

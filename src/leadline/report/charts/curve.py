@@ -1,6 +1,7 @@
-"""Score against depth, with a gauge for each run that shows its safe depth inside its window."""
+"""Score against depth, with intervals, verdicts, the safe depth and the window."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import log2
 from typing import Any
 
@@ -9,9 +10,10 @@ from matplotlib.axes import Axes
 from leadline.probe.records import BASELINE
 from leadline.probe.summary import Depth, Result
 from leadline.report.charts.canvas import Canvas, fitted, measure, percent_axis
-from leadline.report.colours import DEGRADED, FAINT, HELD, INK, MUTED, PAPER, RULE, series
+from leadline.report.charts.gauges import draw_gauges
+from leadline.report.colours import HELD, MUTED, PAPER, RULE, series
 from leadline.report.comparison import Comparison, Entry
-from leadline.report.text import brief, percent
+from leadline.report.text import brief, line, percent
 
 _MARKS: dict[str, dict[str, Any]] = {
     "held": {"marker": "o", "ms": 9, "mec": PAPER, "mew": 1},
@@ -20,6 +22,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     "baseline": {"marker": "s", "ms": 8, "mec": PAPER, "mew": 1},
 }
 _GUARDED: dict[str, Any] = {"ls": (0, (2, 1.5)), "lw": 2}
+_NAME_HEIGHT = 15
 _BANDS = 3
 """With more runs than this, intervals are whiskers, since bands would hide one another."""
 
@@ -27,12 +30,12 @@ _BANDS = 3
 class _Scale:
     """Depth on a log scale, in pixels, with the baseline a step before the shallowest."""
 
-    def __init__(self, entries: Sequence[Entry], left: float, right: float) -> None:
+    def __init__(self, depths: Sequence[int], left: float, right: float) -> None:
         self.left, self.right = left, right
-        self._low = log2(min(entry.summary.depths[0].tokens for entry in entries))
-        self._span = max(log2(max(entry.summary.window for entry in entries)) - self._low, 0.5)
+        self._low = log2(min(filter(None, depths)))
+        self._span = max(log2(max(depths)) - self._low, 0.01)
         self._start = left + 26
-        self._first = self._start + max(52, (right - left) / max(self._span + 1.5, 3.5))
+        self._first = self._start + max(48, (right - left) / max(self._span + 1.5, 3.5))
 
     def __call__(self, depth: int) -> float:
         if depth == BASELINE:
@@ -43,68 +46,109 @@ class _Scale:
 def draw_curve(
     canvas: Canvas, comparison: Comparison, picks: Sequence[Entry], margin: float = 0
 ) -> None:
-    entries, wide = comparison.entries, canvas.width > 600
-    x = _Scale(entries, margin + 42, canvas.width - margin - 6)
-    canvas.bottom += 18
-    canvas.write(
-        margin, canvas.bottom, fitted(f"Score on {comparison.suite}", 160, 12), color=MUTED
-    )
-    top = canvas.bottom = canvas.bottom + 30
-    axes = canvas.plot(x.left, canvas.width - x.right, 300 if wide else 220)
+    entries, height = comparison.entries, _height(canvas)
+    window = max(entry.summary.window for entry in picks[-1:] or entries)
+    tried = [max(level.values()) for level in comparison.levels]
+    named = canvas.wide and 1 < len(entries) <= height / _NAME_HEIGHT
+    names = min(max(measure(e.label[:200], 12, "bold") for e in entries) + 1, 170) if named else 0
+    right = canvas.width - margin - (names + 18 if named else 8)
+    x = _Scale([*(d for entry in entries for d in entry.results), window], margin + 42, right)
+
+    title = f"Score on {line(comparison.suite, 40)} by prompt depth in tokens (log scale)"
+    canvas.paragraph(margin, title, 13, weight="bold")
+    _name_ceilings(canvas, x, window, picks, alone=len(entries) == 1)
+    top, axes = canvas.bottom, canvas.plot(x.left, canvas.width - x.right, height)
     axes.set_xlim(x.left, x.right)
     percent_axis(axes)
-    ticks = _ticks(comparison, x)
+    ticks = _spaced([*tried, window], x)
     axes.set_xticks(list(map(x, ticks)), [brief(tick) if tick else "no filler" for tick in ticks])
-    _ceilings(canvas, axes, x, top, entries, picks)
     for entry in entries:
         _series(axes, x, entry, len(entries), chosen=entry in picks or not picks)
     if len(entries) == 1:
         _values(axes, x, entries[0])
-    canvas.bottom += 38
-    caption = "Prompt depth in tokens (log scale)"
-    canvas.write((x.left + x.right) / 2, canvas.bottom, caption, color=MUTED, ha="center")
-    canvas.bottom += 4
-    for entry in sorted(entries, key=lambda e: (e not in picks, -(e.summary.safe_tokens or 0))):
-        _gauge(canvas, x, entry, chosen=entry in picks)
-    canvas.bottom += 10
+        if safe := entries[0].summary.safe_tokens:
+            axes.axvspan(x.left, x(safe), color=HELD, alpha=0.07, lw=0)
+    if named:
+        _name_lines(canvas, x, top, names, entries, picks)
+    canvas.bottom += 26
     canvas.key(x.left, margin, _key(entries))
+    draw_gauges(canvas, entries, picks, margin)
 
 
-def _ticks(comparison: Comparison, x: _Scale) -> list[int]:
-    """The depths tried, where there is room, and then the windows."""
-    ticks: list[int] = []
-    tried = [min(level.values()) for level in comparison.levels]
-    for depth in (*tried, *(entry.summary.window for entry in comparison.entries)):
-        if all(abs(x(depth) - x(tick)) >= 34 for tick in ticks):
-            ticks.append(depth)
-    return sorted(ticks)
+def _spaced(depths: Sequence[int], x: _Scale) -> list[int]:
+    """Those that leave each other room for a label."""
+    kept: list[int] = []
+    for depth in depths:
+        if all(abs(x(depth) - x(other)) >= 34 for other in kept):
+            kept.append(depth)
+    return kept
 
 
-def _ceilings(
+def _name_ceilings(
+    canvas: Canvas, x: _Scale, window: int, picks: Sequence[Entry], alone: bool
+) -> None:
+    """Labelled lines for the window and the recommended safe depths. Labels stack if they must."""
+    ceilings: list[tuple[float, str, dict[str, Any]]] = []
+    for pick in picks:
+        safe, name = pick.summary.safe_tokens or 0, "" if alone else f"{line(pick.label, 28)} "
+        colour = HELD if alone else series(pick.place)
+        label = f"{name if canvas.wide else ''}safe to {safe:,}"
+        ceilings.append((x(safe), label, {"color": colour, "lw": 1.5}))
+    ceilings.append((x(window), f"window {window:,}", {"color": MUTED, "lw": 1, "ls": (0, (4, 3))}))
+    rows = [0]
+    for (before, *_), (at, label, _) in pairwise(ceilings):
+        rows.append(rows[-1] + 1 if at - before < measure(label, 12, "bold") + 14 else 0)
+    top = canvas.bottom = canvas.bottom + 38 + 15 * max(rows)
+    for row, (at, label, style) in zip(rows, ceilings, strict=True):
+        y, weight = top - 13 - 15 * row, "normal" if "ls" in style else "bold"
+        canvas.sheet.plot([at, at], [y - 10, top + _height(canvas)], solid_capstyle="butt", **style)
+        canvas.write(
+            at - 5,
+            y,
+            fitted(label, at - 5, 12, weight),
+            color=style["color"],
+            ha="right",
+            weight=weight,
+        )
+
+
+def _name_lines(
     canvas: Canvas,
-    axes: Axes,
     x: _Scale,
     top: float,
+    room: float,
     entries: Sequence[Entry],
     picks: Sequence[Entry],
 ) -> None:
-    """The recommended run's safe depth, and its window or else the widest."""
-    safe = picks[-1].summary.safe_tokens if picks else None
-    window = max(entry.summary.window for entry in picks[-1:] or entries)
-    label = f"window {window:,}"
-    axes.axvline(x(window), color=MUTED, lw=1, ls=(0, (4, 3)), ymax=1.04, clip_on=False)
-    crowded = safe and x(window) - x(safe) < measure(label, 12) + 12
-    canvas.write(x(window), top - (30 if crowded else 16), label, color=MUTED, ha="right")
-    if safe:
-        axes.axvspan(x.left, x(safe), color=HELD, alpha=0.07, lw=0)
-        axes.axvline(x(safe), color=HELD, lw=1.5, ymax=1.04, clip_on=False, zorder=1)
-        label = f"safe to {safe:,}"
-        canvas.write(x(safe), top - 16, label, color=HELD, ha="right", weight="bold")
+    """Each run's name in the margin, as near the height of its last point as the others allow."""
+    ends = [
+        (canvas.bottom - score * (canvas.bottom - top), x(depth), entry)
+        for entry in entries
+        for depth, score in [(d, r.score) for d, r in entry.results.items() if r.score is not None][
+            -1:
+        ]
+    ]
+    ends.sort(key=lambda end: end[0])
+    y = top - _NAME_HEIGHT
+    for place, (end_y, end_x, entry) in enumerate(ends):
+        y = min(
+            max(end_y, y + _NAME_HEIGHT), canvas.bottom - (len(ends) - place - 1) * _NAME_HEIGHT
+        )
+        colour, weight = series(entry.place), "bold" if entry in picks else "normal"
+        leader = [end_x + 8, x.right, x.right + 12], [end_y, end_y, y]
+        canvas.sheet.plot(*leader, color=colour, lw=0.8, alpha=0.6, ls=(0, (1, 3)))
+        name = fitted(entry.label, room, 12, weight)
+        canvas.write(x.right + 16, y + 4, name, color=colour, weight=weight)
+
+
+def _height(canvas: Canvas) -> int:
+    return 300 if canvas.wide else 220
 
 
 def _series(axes: Axes, x: _Scale, entry: Entry, runs: int, chosen: bool) -> None:
-    shift = 0 if runs <= _BANDS else (entry.place - (runs - 1) / 2) * min(3, 24 / runs)
-    scored = {x(d) + shift: r for d, r in entry.results.items() if r.score is not None}
+    shift = 0 if runs <= _BANDS else (entry.place - (runs - 1) / 2) * min(3, 14 / runs)
+    edge = x(entry.summary.window)
+    scored = {min(x(d) + shift, edge): r for d, r in entry.results.items() if r.score is not None}
     style: dict[str, Any] = {"color": series(entry.place), "clip_on": False, "zorder": 3 + chosen}
     xs, ys = list(scored), [result.score or 0 for result in scored.values()]
     lows, highs = ([result.interval[end] for result in scored.values()] for end in (0, 1))
@@ -112,7 +156,7 @@ def _series(axes: Axes, x: _Scale, entry: Entry, runs: int, chosen: bool) -> Non
         axes.fill_between(xs, lows, highs, color=style["color"], alpha=0.13, lw=0)
     else:
         axes.vlines(xs, lows, highs, lw=1.2, alpha=0.45, **style)
-    axes.plot(xs, ys, lw=2.6 if chosen else 1.6, **style)
+    axes.plot(xs, ys, lw=3 if chosen else 1.6, **style)
     for kind, mark in _MARKS.items():
         if own := {at: r.score or 0 for at, r in scored.items() if _kind(r) == kind}:
             small = {"ms": mark["ms"] * 0.85} if runs > _BANDS else {}
@@ -142,26 +186,6 @@ def _values(axes: Axes, x: _Scale, entry: Entry) -> None:
                 weight="bold",
                 zorder=5,
             )
-
-
-def _gauge(canvas: Canvas, x: _Scale, entry: Entry, chosen: bool) -> None:
-    safe, window, colour = entry.summary.safe_tokens, entry.summary.window, series(entry.place)
-    note = f"safe to {safe:,} of {window:,}" if safe else f"no safe depth in {window:,}"
-    weight, room = "bold" if chosen else "normal", x.right - x.left - measure(note, 12) - 36
-    y = canvas.bottom = canvas.bottom + 24
-    canvas.sheet.plot([x.left + 5], [y - 4.5], marker="o", ms=9, mew=0, color=colour)
-    canvas.write(x.left + 16, y, fitted(entry.label, room, 13, weight), 13, weight=weight)
-    canvas.write(x.right - 8, y, note, color=INK if chosen else MUTED, ha="right")
-    bar: dict[str, Any] = {"lw": 8, "solid_capstyle": "butt"}
-    ys = [y + 10] * 2
-    canvas.sheet.plot([x.left, x(window)], ys, color=FAINT, **bar)
-    if safe:
-        canvas.sheet.plot([x.left, x(safe)], ys, color=colour, **bar)
-    if degraded := entry.degraded:
-        span = [x(degraded.tokens), x(window)]
-        canvas.sheet.plot(span, ys, color=DEGRADED, alpha=0.55, ls=(0, (0.25, 0.35)), **bar)
-    canvas.sheet.plot([x(window)] * 2, [y + 4.5, y + 15.5], color=MUTED, lw=1.5)
-    canvas.bottom += 14
 
 
 def _key(entries: Sequence[Entry]) -> dict[str, dict[str, Any]]:
