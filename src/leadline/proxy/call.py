@@ -27,11 +27,14 @@ class Call:
     router: Router
 
     async def read(self) -> bytes:
+        """Not by aiohttp's `read`, which unpacks several times the limit before it checks."""
+        chunks, size = [], 0
         try:
-            if (self.http.content_length or 0) <= body.MAX_BYTES:
-                return await self.http.read()
-        except web.HTTPRequestEntityTooLarge:
-            pass
+            while max(size, self.http.content_length or 0) <= body.MAX_BYTES:
+                if not (chunk := await self.http.content.read(BIG_BODY)):
+                    return b"".join(chunks)
+                chunks.append(chunk)
+                size += len(chunk)
         except web.RequestPayloadError as error:
             raise BadRequest("The body is cut short, or isn't encoded as it says.") from error
         raise TooBig(f"The body is larger than {body.MAX_BYTES >> 20} MiB.")
