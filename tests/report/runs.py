@@ -7,7 +7,7 @@ from msgspec import json
 from leadline.conversation import Usage
 from leadline.judge import Expect
 from leadline.probe.cases import Case, Suite
-from leadline.probe.records import Attempt, Passage, Plan, Rung, Settings, Step, Subject
+from leadline.probe.records import Attempt, Passage, Plan, Rung, Settings, Sheet, Step, Subject
 from leadline.probe.stored import finish_run, load_run, save_attempts
 from leadline.store.runs import Runs
 
@@ -47,13 +47,14 @@ def add_run(
     settings = Settings(**{"samples": 1, "max_tokens": 64, "temperature": 0} | (settings or {}))
     subject = {"digest": "", "server": "Ollama", "upstream": "", "window": 32768} | subject
     size = len(suite.cases)
+    facts = {fact: (n + 0.5) / size for n, case in enumerate(suite.cases) for fact in case.facts}
     plan = Plan(
         subject=Subject(model=model, **subject),
         settings=settings,
         suite=suite,
         rungs=[Rung(depth, [depth // 100] * size) for depth in scores],
         filler=[Passage(f"Passage {n}." + " word" * 96, "Yes.") for n in range(max(scores) // 100)],
-        facts={fact: (n + 0.5) / size for n, case in enumerate(suite.cases) for fact in case.facts},
+        sheets=[Sheet(frozenset(case.id for case in suite.cases), facts)],
     )
 
     def attempts(depth, score, limit=None):

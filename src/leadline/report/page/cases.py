@@ -44,13 +44,17 @@ class _Pool(dict[Any, int]):
 class _Packer:
     def __init__(self, entry: Entry) -> None:
         self._entry, self._run, self._plan = entry, entry.run, entry.run.plan
-        self._bare = replace(self._plan, facts={}, filler=[])
+        self._bare = replace(self._plan, sheets=[], filler=[])
         self._lines, self._messages = _Pool(), _Pool()
         self._text = lru_cache(64)(self._split)
         self._history = lru_cache(64)(self._number)
         self._openings: list[Spans] = []
         self._opening_places: dict[tuple[bytes, int], int] = {}
-        self._heads = {c.id: json.encode((c.system, c.tools)) for c in self._plan.suite.cases}
+        sheets = {case: n for n, sheet in enumerate(self._plan.sheets) for case in sheet.cases}
+        self._heads = {
+            case.id: json.encode((case.system, case.tools, sheets.get(case.id)))
+            for case in self._plan.suite.cases
+        }
 
     def pack(self) -> Json:
         cases, results = self._plan.suite.cases, self._entry.results
@@ -77,7 +81,7 @@ class _Packer:
             "id": visible(case.id),
             "prompt": visible(case.prompt[:300]),
             "expected": visible(json.format(json.encode(wanted)).decode()),
-            "facts": [[visible(fact), self._plan.facts.get(fact)] for fact in case.facts],
+            "facts": [[visible(fact), self._plan.facts_of(case.id)[fact]] for fact in case.facts],
         }
 
     def _attempt(self, attempt: Attempt) -> Json:
