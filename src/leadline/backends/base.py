@@ -16,13 +16,15 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache, TTLCache
 from msgspec import Struct, json
+from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
 from leadline.backends.counting import CountingServer, count_tools
 from leadline.backends.http import Http
 from leadline.backends.template import Template, learn_template
-from leadline.backends.vectors import EmbedRequest, Vectors
-from leadline.conversation import Json, Reply, Request, UpstreamError
+from leadline.backends.vectors import EmbedRequest, Head, Vectors
+from leadline.conversation import Json, Overflow, Reply, Request, UnknownModel, UpstreamError
+from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
 
 T = TypeVar("T")
@@ -53,6 +55,7 @@ class Listing(Struct, frozen=True, kw_only=True):
     """A model as the server lists it, without loading it."""
 
     name: str
+    aliases: tuple[str, ...] = ()
     window: int | None = None
     trained_window: int | None = None
     loaded: bool = False
@@ -61,6 +64,15 @@ class Listing(Struct, frozen=True, kw_only=True):
     size: int = 0
     openai: Json = {}
     """The server's own entry in `/v1/models`."""
+
+
+def unknown_model(name: str, known: Sequence[str]) -> UnknownModel:
+    return UnknownModel(f"model '{name}' not found. The models are: {', '.join(known) or 'none'}")
+
+
+def only_unloads(request: Request) -> bool:
+    """An Ollama client's way to ask for a model to be unloaded."""
+    return not request.messages and request.extra.get("keep_alive") in (0, "0", "0s", "0m", "0h")
 
 
 class Backend(ABC):
@@ -94,7 +106,17 @@ class Backend(ABC):
 
     async def model(self, request: Request) -> Model:
         """The facts for `request.model` under `request.num_ctx`. Loads the model if need be."""
-        key = (request.model, request.num_ctx if self.sets_window else None)
+        if only_unloads(request):  # Its facts would be of no use, and could take a load to learn.
+            meter = Meter(Estimate())
+            return Model(
+                name=request.model,
+                digest="",
+                window=1,
+                trained_window=None,
+                thinks=False,
+                meter=meter,
+            )
+        key = (request.model, request.num_ctx if self.sets_window else None, request.authorization)
         return await self._once(self._models, key, lambda: self._inspect(request))
 
     def forget(self) -> None:
@@ -131,13 +153,30 @@ class Backend(ABC):
 
     async def vectors(self, request: EmbedRequest) -> Vectors:
         """As `embed`, with all that a client may ask for and be told."""
-        answer = await self._embed(request) if request.inputs else Vectors([], 0)
+        answer = await self._embed(request)
         if len(answer.vectors) != len(request.inputs):
             sizes = f"{len(answer.vectors)} vectors for {len(request.inputs)} inputs"
             raise UpstreamError(f"{self.kind} gave {sizes}.")
         return answer
 
-    async def unload(self, name: str) -> bool:
+    async def head(self, request: EmbedRequest) -> Head:
+        """Embed as much as fits of the request's one input, which the server has refused whole.
+
+        This way asks the server, and stops within a fiftieth of the longest start that it takes.
+        """
+        [item] = request.inputs
+        fits, too_long, answer = 0, len(item), None
+        while too_long - fits > max(fits // 50, 1):
+            size = (fits + too_long) // 2
+            try:
+                answer, fits = await self.vectors(replace(request, inputs=[item[:size]])), size
+            except Overflow:
+                too_long = size
+        if answer is None:
+            raise UpstreamError(f"{self.kind} finds even one character too long to embed.", 400)
+        return Head(answer)
+
+    async def unload(self, name: str, authorization: str | None = None) -> bool:
         """Unload a model and wait until it has gone. False if this server can't."""
         return False
 
@@ -153,10 +192,19 @@ class Backend(ABC):
 
     async def _template(self, request: Request, digest: str, window: int) -> Template:
         async def learn() -> Template:
+            self._tools.clear()
             server = self.counting(request, window)
             return await learn_template(await self._metadata(request), server, request.model)
 
         return await self._once(self._templates, digest, learn)
+
+    async def _wait_until_gone(self, is_loaded: Callable[[], Awaitable[object]]) -> bool:
+        self._models.clear()
+        for _ in range(600):
+            if not await is_loaded():
+                return True
+            await asyncio.sleep(0.05)
+        return False
 
     async def _once(
         self, cache: MutableMapping[Hashable, T], key: Hashable, fetch: Callable[[], Awaitable[T]]

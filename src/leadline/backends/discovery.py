@@ -5,10 +5,14 @@ import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
+from leadline.backends import lm_studio
 from leadline.backends.base import Backend
+from leadline.backends.compatible import WINDOW_FIELDS, Compatible, stated_window
 from leadline.backends.http import Http, open_session, server_url
 from leadline.backends.llama_server import LlamaServer
+from leadline.backends.lm_studio import LmStudio
 from leadline.backends.ollama import Ollama
+from leadline.backends.vllm import Vllm
 from leadline.conversation import Json, LeadlineError, Unreachable, UpstreamError
 
 USUAL_PORTS = (11434, 8080, 1234, 8000)
@@ -63,9 +67,26 @@ async def _identify(http: Http, authorization: str | None) -> Backend:
         if (0, 0, 0) < version < _OLDEST_OLLAMA:
             raise Unreachable(f"Ollama {about['version']} can't be guarded. Use 0.12.6 or later.")
         return Ollama(http)
-    owners = str([entry.get("owned_by") for entry in (await get("/v1/models")).get("data") or ()])
-    if "llamacpp" in owners:
+    if str(about.get("error")).startswith("Unexpected endpoint"):  # With status 200.
+        if "models" not in await get(lm_studio.MODELS) and not refusals:
+            raise Unreachable(f"The LM Studio at {http.url} can't be guarded. Use 0.4 or later.")
+        return LmStudio(http)
+    listed = (await get("/v1/models")).get("data")
+    entries = [each for each in listed if type(each) is dict] if type(listed) is list else []
+    owners = [entry.get("owned_by") for entry in entries]
+    if "llamacpp" in owners or (listed == [] and (await get("/props")).get("role") == "router"):
         return LlamaServer(http)
+    if "vllm" in owners:
+        return Vllm(http)
+    if "loaded_instances" in str((await get(lm_studio.MODELS)).get("models")):
+        return LmStudio(http)
+    if any(map(stated_window, entries)):
+        return Compatible(http)
+    if listed is not None:
+        raise Unreachable(
+            f"The server at {http.url} can't be guarded, as it doesn't say what window its models "
+            f"have. Its /v1/models would need one of: {', '.join(WINDOW_FIELDS)}."
+        )
     if refusals:
         raise UpstreamError(f"The server at {http.url} answers: {refusals[0]}", refusals[0].status)
-    raise Unreachable(f"The server at {http.url} is not Ollama or llama-server.")
+    raise Unreachable(f"The server at {http.url} is not Ollama, and has no /v1/models.")

@@ -24,8 +24,13 @@ from leadline.conversation import (
 T = TypeVar("T")
 
 _OVERFLOW = re.compile(
-    r"exceeds the context length|exceed_context_size_error|exceeds the available context size"
-    r"|maximum context length|greater than the context length|is too large to process"
+    "exceeds the context length"  # Ollama
+    "|exceed_context_size_error|exceeds the available context size"  # llama-server
+    "|is too large to process"
+    "|maximum context length|maximum model length"  # vLLM
+    "|greater than the context length|does not fit in context length"  # LM Studio
+    "|Cannot truncate prompt with n_keep|Trying to keep the first"
+    "|context_length_exceeded"  # OpenAI's code, which others copy
 )
 _NO_MODEL = re.compile(r"\bmodel\b.*(not found|does not exist)", re.IGNORECASE)
 
@@ -102,6 +107,13 @@ class Http:
     ) -> T:
         """POST a body, or GET without one."""
         return decode(await self.read(path, body, authorization), shape)
+
+    async def fields(self, path: str, body: Json | None, authorization: str | None) -> Json:
+        """As `call`, for an object. LM Studio sends some of its errors with status 200."""
+        reply = await self.call(path, Json, body, authorization)
+        if reply.get("error"):
+            raise refusal(reply["error"])
+        return reply
 
     async def read(self, path: str, body: Json | None, authorization: str | None) -> bytes:
         async with self._open_json(path, body, authorization) as response:

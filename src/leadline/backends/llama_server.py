@@ -12,11 +12,13 @@ from cachetools import LRUCache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.backends import openai_protocol
+from leadline.backends import llama_router, openai_protocol
 from leadline.backends.base import Listing, Model
-from leadline.backends.http import Http
+from leadline.backends.http import Http, convert
+from leadline.backends.llama_router import Entry, Meta
 from leadline.backends.openai_server import OpenAIServer
-from leadline.conversation import Json, Request, Unsupported, UpstreamError
+from leadline.backends.vectors import EmbedRequest, Head, Vectors
+from leadline.conversation import Json, Overflow, Request, UnknownModel, Unsupported, UpstreamError
 from leadline.tokens.gguf import read_metadata
 
 _THINKS = re.compile(r"enable_thinking|reasoning_effort|<think>|\[THINK\]")
@@ -53,66 +55,122 @@ class _Tokens(Struct):
 class LlamaServer(OpenAIServer):
     kind = "llama-server"
     may_shift = True  # No route shows whether it was started with --context-shift.
-    refuses_overflow = frozenset({"/completion", "/completions", "/v1/audio/transcriptions"})
+    chooses_tools_by_name = False
+    refuses_overflow = frozenset(
+        {"/completion", "/completions", "/embedding", "/embeddings", "/v1/audio/transcriptions"}
+    )
 
     def __init__(self, http: Http) -> None:
         super().__init__(http)
         self._infill_frames: LRUCache[Hashable, str] = LRUCache(16)
+        self._windows: LRUCache[Hashable, int] = LRUCache(256)
 
     async def listings(self, authorization: str | None = None) -> list[Listing]:
-        props = await self._props(Request(model="", authorization=authorization))
-        abilities = {
-            "completion": True,
-            "tools": props.chat_template_caps.get("supports_tools"),
-            "thinking": _THINKS.search(props.chat_template),
-            "vision": props.modalities.get("vision"),
-        }
-        return [
-            Listing(
-                name=entry["id"],
-                window=props.default_generation_settings.n_ctx,
-                trained_window=(entry.get("meta") or {}).get("n_ctx_train"),
-                loaded=True,
-                capabilities=tuple(name for name, able in abilities.items() if able),
-                size=(entry.get("meta") or {}).get("size", 0),
-                openai=entry,
-            )
-            for entry in await self._listed(authorization)
-        ]
+        listed = await self._listed(authorization)
+        return await asyncio.gather(*(self._listing(fields, authorization) for fields in listed))
 
     def counting(self, request: Request, window: int) -> "_Counting":
         return _Counting(self.http, request, window)
 
+    async def head(self, request: EmbedRequest) -> Head:
+        """It can't cut an input, but it takes token ids, and its refusals end with the limit."""
+        [item] = request.inputs
+        counting = self.counting(
+            Request(model=request.model, authorization=request.authorization), 0
+        )
+        tokens = await counting.tokenize(item) if isinstance(item, str) else item
+        bare, framed = await counting.tokenize("a", special=False), await counting.tokenize("a")
+        ending = framed[framed.index(bare[-1]) + 1 :] if isinstance(item, str) else []
+        kept = tokens
+        while True:
+            try:
+                return Head(await self.vectors(replace(request, inputs=[kept])), len(tokens))
+            except Overflow as refusal:
+                limit = min(len(kept) - 1, *map(int, re.findall(r"\d+", str(refusal))))
+                if limit <= len(ending):
+                    raise
+                kept = tokens[: limit - len(ending)] + ending
+
+    async def unload(self, name: str, authorization: str | None = None) -> bool:
+        async def is_loaded() -> bool:
+            return (await llama_router.find(self.http, name, authorization)).state != "unloaded"
+
+        entry = await llama_router.find(self.http, name, authorization)
+        if not entry.status:
+            return False
+        if entry.state != "unloaded":
+            await self.http.read("/models/unload", {"model": entry.id}, authorization)
+        return await self._wait_until_gone(is_loaded)
+
+    async def _listing(self, fields: Json, authorization: str | None) -> Listing:
+        entry = convert(fields, Entry)
+        props = await self._props(entry.id, authorization) if entry.runs else None
+        window = props.default_generation_settings.n_ctx if props else None
+        arguments = entry.status.args if entry.status else []
+        inputs = (fields.get("architecture") or {}).get("input_modalities") or ()
+        abilities = {
+            "embedding" if "--embeddings" in arguments else "completion": True,
+            "tools": props and props.chat_template_caps.get("supports_tools"),
+            "thinking": props and _THINKS.search(props.chat_template),
+            "vision": props.modalities.get("vision") if props else "image" in inputs,
+        }
+        meta = entry.meta or Meta()
+        return Listing(
+            name=entry.id,
+            aliases=entry.aliases,
+            window=window or self._windows.get(_launch(entry)),
+            trained_window=meta.n_ctx_train,
+            loaded=entry.state in ("loaded", "loading"),
+            capabilities=tuple(name for name, able in abilities.items() if able),
+            size=meta.size or 0,
+            openai=fields,
+        )
+
+    async def _running(self, name: str, authorization: str | None) -> tuple[Entry, _Props]:
+        entry, props = await asyncio.gather(
+            llama_router.find(self.http, name, authorization), self._props(name, authorization)
+        )
+        for _ in range(4):  # Another model may push it out as soon as it is loaded.
+            if props and entry.runs:
+                self._windows[_launch(entry)] = props.default_generation_settings.n_ctx
+                return entry, props
+            entry = await llama_router.load(self.http, entry, authorization)
+            props = await self._props(name, authorization)
+        raise UpstreamError(f"llama-server doesn't keep '{name}' loaded.", 503)
+
+    async def _embed(self, request: EmbedRequest) -> Vectors:
+        await self._running(request.model, request.authorization)
+        return await super()._embed(request)
+
     async def _inspect(self, request: Request) -> Model:
-        props = await self._props(request)
-        defaults = props.default_generation_settings
-        [entry, *_] = await self._listed(request.authorization)
-        meta = entry.get("meta") or {}
-        facts = f"{meta.get('n_params')} {meta.get('size')} {props.chat_template}"
+        entry, props = await self._running(request.model, request.authorization)
+        defaults, meta = props.default_generation_settings, entry.meta or Meta()
+        facts = f"{meta.n_params} {meta.size} {props.chat_template}"
         digest = hashlib.sha256(facts.encode() + _sample(Path(props.model_path))).hexdigest()
         template = await self._template(request, digest, defaults.n_ctx)
         cap = (defaults.params or _Parameters()).n_predict
         return Model(
-            name=entry["id"],
+            name=entry.id,
             digest=digest,
             window=defaults.n_ctx,
-            trained_window=meta.get("n_ctx_train"),
+            trained_window=meta.n_ctx_train,
             thinks=bool(_THINKS.search(props.chat_template)),
             meter=template.meter,
             max_tokens=cap if cap > 0 else None,
             late_system=template.late_system,
             drops_tools=template.drops_tools,
+            kv_cache=entry.status.kv_cache if entry.status else None,
         )
 
     async def _metadata(self, request: Request) -> Mapping[str, Any] | None:
-        path = Path((await self._props(request)).model_path)
+        _, props = await self._running(request.model, request.authorization)
         try:
-            return await asyncio.to_thread(read_metadata, path)
+            return await asyncio.to_thread(read_metadata, Path(props.model_path))
         except (OSError, ValueError):  # The file is on another machine, or another user's.
             return None
 
     async def _encode(self, request: Request) -> tuple[str, Json]:
-        route, body = openai_protocol.encode(request)
+        route, body = await super()._encode(request)
         if request.kind == "infill":
             digest = (await self.model(request)).digest
             frame = await self._once(self._infill_frames, digest, lambda: self._frame(request))
@@ -120,8 +178,6 @@ class LlamaServer(OpenAIServer):
             body["prompt"] = re.sub(f"{_BEFORE}|{_AFTER}", lambda match: sides[match[0]], frame)
         if request.kind != "chat" and request.schema is not None and request.route != route:
             body["json_schema"] = request.schema
-        if isinstance(choice := body.get("tool_choice"), dict) and request.route != route:
-            body["tool_choice"] = "required" if choice else "auto"  # It reads only a word here.
         return route, body
 
     async def _frame(self, request: Request) -> str:
@@ -138,11 +194,20 @@ class LlamaServer(OpenAIServer):
             if error.status == 501:
                 raise Unsupported(f"`suffix` can't be used: {error}") from error
             raise
-        return echo.prompt.removeprefix((await self._props(request)).bos_token)
+        _, props = await self._running(request.model, request.authorization)
+        return echo.prompt.removeprefix(props.bos_token)
 
-    async def _props(self, request: Request) -> _Props:
-        path = "/props?" + urlencode({"model": request.model})
-        return await self.http.call(path, _Props, None, request.authorization)
+    async def _props(self, name: str, authorization: str | None) -> _Props | None:
+        """None if a router hasn't loaded the model."""
+        path = "/props?" + urlencode({"model": name, "autoload": "false"})
+        try:
+            return await self.http.call(path, _Props, None, authorization)
+        except UnknownModel:
+            return None
+        except UpstreamError as error:
+            if "not loaded" in str(error) or "not running" in str(error):
+                return None
+            raise
 
 
 class _Counting:
@@ -157,8 +222,16 @@ class _Counting:
         return (await self._http.call("/apply-template", _Prompt, body, self._authorization)).prompt
 
     async def count_text(self, text: str) -> int:
-        body = {"model": self._model, "content": text, "add_special": True}
-        return len((await self._http.call("/tokenize", _Tokens, body, self._authorization)).tokens)
+        return len(await self.tokenize(text))
+
+    async def tokenize(self, text: str, *, special: bool = True) -> list[int]:
+        body = {"model": self._model, "content": text, "add_special": special}
+        return (await self._http.call("/tokenize", _Tokens, body, self._authorization)).tokens
+
+
+def _launch(entry: Entry) -> Hashable:
+    """What decides the window that a router's model gets."""
+    return entry.id, entry.status and entry.status.preset
 
 
 def _sample(path: Path) -> bytes:

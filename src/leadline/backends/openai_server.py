@@ -2,11 +2,12 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import ClassVar
 
 from msgspec import Struct
 
 from leadline.backends import openai_protocol
-from leadline.backends.base import Backend
+from leadline.backends.base import Backend, only_unloads
 from leadline.backends.http import convert
 from leadline.backends.vectors import EmbedRequest, Vectors
 from leadline.conversation import Json, Reply, Request, Unsupported
@@ -26,6 +27,9 @@ class _Usage(Struct):
 
 
 class OpenAIServer(Backend):
+    chooses_tools_by_name: ClassVar[bool] = True
+    """Otherwise its `tool_choice` is only a word."""
+
     def adapt(self, request: Request) -> Request:
         if request.route == "/api/generate":
             for name in ("context", "template"):
@@ -36,8 +40,9 @@ class OpenAIServer(Backend):
         return request
 
     async def generate(self, request: Request) -> AsyncGenerator[Reply, None]:
-        if not request.messages:  # An Ollama client asking for the model to be loaded.
-            await self.model(request)
+        if not request.messages:  # An Ollama client asking for the model to be loaded, or unloaded.
+            if only_unloads(request):
+                await self.unload(request.model, request.authorization)
             yield Reply(finish="stop")
             return
         route, body = await self._encode(request)
@@ -47,14 +52,23 @@ class OpenAIServer(Backend):
                 yield piece
 
     async def _embed(self, request: EmbedRequest) -> Vectors:
+        if not request.inputs:
+            return Vectors([], 0)
         body = request.extra | {"model": request.model, "input": request.inputs}
-        reply = await self.http.call("/v1/embeddings", Json, body, request.authorization)
+        if request.dimensions:
+            body["dimensions"] = request.dimensions
+        reply = await self.http.fields("/v1/embeddings", body, request.authorization)
         data = sorted(convert(reply.pop("data", None), list[_Vector]), key=lambda row: row.index)
         usage = convert(reply.pop("usage", None) or {}, _Usage)
         return Vectors([row.embedding for row in data], usage.prompt_tokens, reply)
 
     async def _encode(self, request: Request) -> tuple[str, Json]:
-        return openai_protocol.encode(request)
+        route, body = openai_protocol.encode(request)
+        choice = body.get("tool_choice")
+        if isinstance(choice, dict) and request.route != route and not self.chooses_tools_by_name:
+            body["tool_choice"] = "required" if choice else "auto"
+        return route, body
 
     async def _listed(self, authorization: str | None) -> list[Json]:
-        return (await self.http.call("/v1/models", ModelList, None, authorization)).data
+        entries = (await self.http.call("/v1/models", ModelList, None, authorization)).data
+        return [entry for entry in entries if isinstance(entry.get("id"), str)]

@@ -14,6 +14,10 @@ class EmbedRequest(Struct, frozen=True, kw_only=True):
     model: str
     inputs: Sequence[Input]
     dimensions: int | None = None
+    num_ctx: int | None = None
+    """The window to ask Ollama for."""
+    truncate: bool = False
+    """The client would rather have an input cut than be refused."""
     authorization: str | None = None
     route: str = ""
     """The route that the client called."""
@@ -27,3 +31,11 @@ class Vectors(Struct, frozen=True):
     """What the model read. Zero if the server doesn't say."""
     extra: Json = {}
     """The other fields of the server's reply."""
+
+
+class Head(Struct, frozen=True):
+    """The vector for the start of an input that is too long to be read whole."""
+
+    answer: Vectors
+    whole_tokens: int | None = None
+    """The size of the whole input, if the server can count it."""

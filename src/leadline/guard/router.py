@@ -4,15 +4,18 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 
 from leadline.backends import Listing, connect
+from leadline.backends.base import unknown_model
 from leadline.backends.http import server_url
 from leadline.backends.ollama import full_name
-from leadline.conversation import LeadlineError, UnknownModel
+from leadline.conversation import LeadlineError, Unreachable
 from leadline.guard.depths import ProfileSource
 from leadline.guard.guard import Guard, log
 from leadline.guard.settings import Settings
+
+PATIENCE_SECONDS = 8.0
 
 
 class Router:
@@ -32,6 +35,8 @@ class Router:
         self._connecting = {url: asyncio.Lock() for url in self.urls}
         self._connections = AsyncExitStack()
         self._owners: TTLCache[str, Guard] = TTLCache(1024, 5)
+        self._silent: TTLCache[str, bool] = TTLCache(len(self.urls), 30)
+        self._said: LRUCache[str, bool] = LRUCache(256)
         self._line = asyncio.Lock()
         self._active: Guard | None = None
         self._running = 0
@@ -54,7 +59,8 @@ class Router:
         errors = []
         for url in self.urls:
             try:
-                await self.guard(url, authorization)
+                async with self._patiently(url):
+                    await self.guard(url, authorization)
             except LeadlineError as error:
                 errors.append(error)
         if not self._guards:
@@ -66,38 +72,52 @@ class Router:
         listed, errors = await self._ask_all(authorization)
         if len(errors) == len(self.urls):
             raise errors[0]
-        unique: dict[str, tuple[Guard, Listing]] = {}
-        for guard, listing in listed:
-            unique.setdefault(full_name(listing.name), (guard, listing))
-        return list(unique.values())
+        owners: dict[str, Guard] = {}
+        return [
+            (guard, listing)
+            for guard, listing in listed
+            if owners.setdefault(full_name(listing.name), guard) is guard
+        ]
 
     async def find(self, model: str, authorization: str | None) -> Guard:
+        """The first server that has the model."""
         if len(self.urls) == 1:
             return await self.guard(self.urls[0], authorization)
-        name = full_name(model)
-        if owner := self._owners.get(name):
+        if owner := self._owners.get(full_name(model)):
             return owner
-        listed, errors = await self._ask_all(authorization)
-        for guard, listing in listed:
-            if full_name(listing.name) == name:
-                self._owners[name] = guard
-                return guard
+        names, errors = [], []
+        for url in self.urls:
+            try:
+                listed = await self._ask(url, authorization)
+            except LeadlineError as error:
+                errors.append(error)
+                continue
+            for guard, listing in listed:
+                if answers_to(listing, model):
+                    self._owners[full_name(model)] = guard
+                    return guard
+                names.append(listing.name)
         if errors:  # It may well be on the server that is down.
             raise errors[0]
-        names = ", ".join(listing.name for _, listing in listed)
-        raise UnknownModel(f"model '{model}' not found. The servers have: {names}")
+        raise unknown_model(model, names)
 
     @asynccontextmanager
     async def turn(self, model: str, authorization: str | None) -> AsyncIterator[Guard]:
-        """The model's guard, for work that loads it. If exclusive, one server works at a time."""
+        """The model's guard, for work that loads it."""
         guard = await self.find(model, authorization)
+        async with self.turn_of(guard, authorization):
+            yield guard
+
+    @asynccontextmanager
+    async def turn_of(self, guard: Guard, authorization: str | None) -> AsyncIterator[None]:
+        """If exclusive, one server works at a time, so one turn must never wait for another."""
         if self._exclusive:
             async with self._line:
                 if self._active is not guard:
                     await self._switch(guard, authorization)
         self._running += 1
         try:
-            yield guard
+            yield
         finally:
             self._running -= 1
             self._idle.set()
@@ -109,10 +129,21 @@ class Router:
         self._active = None
         listed, _ = await self._ask_all(authorization)
         for other, listing in listed:
-            stays = other is guard or not listing.loaded
-            if not stays and not await other.backend.unload(listing.name):
-                log.warning(f"{other.backend.kind} has no way to unload {listing.name}.")
+            if other is not guard and listing.loaded:
+                await self._unload(other, listing.name, authorization)
         self._active = guard
+
+    async def _unload(self, guard: Guard, name: str, authorization: str | None) -> None:
+        """The request goes on if this fails, as the two models may well fit together."""
+        try:
+            if await guard.backend.unload(name, authorization):
+                return
+            trouble = f"{guard.backend.kind} has no way to unload {name}, or is still using it."
+        except LeadlineError as error:
+            trouble = f"{guard.backend.kind} didn't unload {name}: {error}"
+        if trouble not in self._said:
+            self._said[trouble] = True
+            log.warning(trouble)
 
     async def _ask_all(
         self, authorization: str | None
@@ -121,11 +152,32 @@ class Router:
 
         async def ask(url: str) -> list[tuple[Guard, Listing]]:
             try:
-                guard = await self.guard(url, authorization)
-                return [(guard, listing) for listing in await guard.backend.listings(authorization)]
+                return await self._ask(url, authorization)
             except LeadlineError as error:
                 errors.append(error)
                 return []
 
         answers = await asyncio.gather(*map(ask, self.urls))
         return [entry for answer in answers for entry in answer], errors
+
+    async def _ask(self, url: str, authorization: str | None) -> list[tuple[Guard, Listing]]:
+        async with self._patiently(url):
+            guard = await self.guard(url, authorization)
+            return [(guard, listing) for listing in await guard.backend.listings(authorization)]
+
+    @asynccontextmanager
+    async def _patiently(self, url: str) -> AsyncIterator[None]:
+        """One of several servers that hangs is left alone for a while, or it would hold all up."""
+        silence = Unreachable(f"The server at {url} doesn't answer.")
+        if url in self._silent:
+            raise silence
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS if len(self.urls) > 1 else None):
+                yield
+        except TimeoutError as error:
+            self._silent[url] = True
+            raise silence from error
+
+
+def answers_to(listing: Listing, name: str) -> bool:
+    return full_name(name) in map(full_name, (listing.name, *listing.aliases))

@@ -6,10 +6,11 @@ from hashlib import sha256
 from aiohttp import web
 
 from leadline.backends import Listing
-from leadline.backends.ollama import Ollama, full_name
+from leadline.backends.ollama import Ollama
 from leadline.conversation import Json, UnknownModel
 from leadline.dialects.base import given
 from leadline.guard import Guard
+from leadline.guard.router import answers_to
 from leadline.proxy.call import Call, json_response
 from leadline.proxy.relay import destination, model_named, relay, relay_to
 
@@ -87,7 +88,7 @@ async def root(call: Call) -> web.StreamResponse:
 
 async def _find(call: Call, name: str) -> tuple[Guard, Listing]:
     for guard, listing in await call.router.listings(call.authorization):
-        if full_name(listing.name).lstrip("/") == full_name(name).lstrip("/"):
+        if answers_to(listing, name) or answers_to(listing, f"/{name}"):  # A path as a name.
             return guard, listing
     raise UnknownModel(f"model '{name}' not found")
 

@@ -10,14 +10,20 @@ from leadline.backends import Backend
 from leadline.backends.ollama import Ollama
 from leadline.conversation import BadRequest, UnknownModel, Unsupported
 from leadline.dialects import DIALECTS, body
+from leadline.proxy import embeddings
 from leadline.proxy.call import Call
 
 _RUNS_A_MODEL = re.compile(
     "complet|chat|generate|infill|responses|messages|embed|rerank|score|classify|pooling"
     "|invocations|transcriptions|translations"
 )
+_GUARDED = (*DIALECTS, *embeddings.ROUTES)
 _ONLY_COUNTS = ("/input_tokens", "/count_tokens", "/render")
-_CHANGES_MODELS = ("/api/pull", "/api/create", "/api/copy", "/api/delete")
+_LOADS = ("/models/load", "/api/v1/models/load")
+_CHANGES_MODELS = (
+    *("/api/pull", "/api/create", "/api/copy", "/api/delete"),
+    *(*_LOADS, "/models/unload", "/api/v1/models/unload", "/sleep"),
+)
 _NOT_RELAYED = re.compile(
     "connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|proxy-.*"  # For one hop.
     "|host|origin|authorization|x-api-key|access-control-.*",  # Leadline has its own checks.
@@ -27,6 +33,10 @@ _NOT_RELAYED = re.compile(
 
 async def relay(call: Call) -> web.StreamResponse:
     backend, data = await destination(call)
+    if call.http.method == "POST" and call.path in (*backend.refuses_overflow, *_LOADS):
+        guard = await call.router.guard(backend.url, call.authorization)
+        async with call.router.turn_of(guard, call.authorization):
+            return await relay_to(backend, call, data)
     return await relay_to(backend, call, data)
 
 
@@ -92,7 +102,7 @@ def _refuse_unguarded(backend: Backend, call: Call) -> None:
     if _RUNS_A_MODEL.search(path) and path not in backend.refuses_overflow:
         raise Unsupported(
             f"Leadline can't guard {call.http.method} {path}, where {backend.kind} might cut the "
-            f"input in silence. POST to one of: {', '.join(DIALECTS)}."
+            f"input in silence. POST to one of: {', '.join(_GUARDED)}."
         )
 
 

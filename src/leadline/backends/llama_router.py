@@ -1,0 +1,85 @@
+"""The models in llama-server's list, which in router mode are loaded as they are needed."""
+
+import asyncio
+
+from msgspec import Struct
+
+from leadline.backends.base import unknown_model
+from leadline.backends.http import Http
+from leadline.conversation import UpstreamError
+
+
+class Meta(Struct):
+    n_ctx: int | None = None
+    n_ctx_train: int | None = None
+    n_params: int | None = None
+    size: int | None = None
+
+
+class Status(Struct):
+    value: str
+    args: list[str] = []
+    """The command line of the model's own process."""
+    preset: str = ""
+    failed: bool = False
+
+    def argument(self, flag: str) -> str | None:
+        return dict(zip(self.args, self.args[1:], strict=False)).get(flag)
+
+    @property
+    def kv_cache(self) -> str | None:
+        """None without a flag, since the environment can choose a type too."""
+        keys, values = self.argument("--cache-type-k"), self.argument("--cache-type-v")
+        return keys if keys == values else f"{keys or 'f16'}/{values or 'f16'}"
+
+
+class Entry(Struct):
+    id: str
+    aliases: tuple[str, ...] = ()
+    meta: Meta | None = None
+    status: Status | None = None
+    """Only a router gives one."""
+
+    @property
+    def state(self) -> str:
+        return self.status.value if self.status else "loaded"
+
+    @property
+    def runs(self) -> bool:
+        return self.state in ("loaded", "sleeping")
+
+
+class _Entries(Struct):
+    data: list[Entry]
+
+
+class _Router(Struct):
+    models_autoload: bool = True
+
+
+async def find(http: Http, name: str, authorization: str | None) -> Entry:
+    """A server that isn't a router has one model, which answers to any name."""
+    entries = (await http.call("/v1/models", _Entries, None, authorization)).data
+    for entry in entries:
+        if not entry.status or name in (entry.id, *entry.aliases):
+            return entry
+    raise unknown_model(name, [entry.id for entry in entries])
+
+
+async def load(http: Http, entry: Entry, authorization: str | None) -> Entry:
+    """The router would load it for any request, but never answers one whose model fails to load."""
+    if entry.state == "unloaded":
+        if not (await http.call("/props", _Router, None, authorization)).models_autoload:
+            raise UpstreamError(
+                f"'{entry.id}' isn't loaded, and llama-server runs with --no-models-autoload.", 400
+            )
+        try:
+            await http.read("/models/load", {"model": entry.id}, authorization)
+        except UpstreamError:
+            if (await find(http, entry.id, authorization)).state == "unloaded":
+                raise  # Otherwise another request has just asked for it.
+    while (entry := await find(http, entry.id, authorization)).state == "loading":
+        await asyncio.sleep(0.05)
+    if entry.status and entry.status.failed:
+        raise UpstreamError(f"llama-server couldn't load '{entry.id}'. Its log says why.", 500)
+    return entry

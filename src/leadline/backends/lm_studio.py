@@ -1,0 +1,157 @@
+"""LM Studio, from 0.4. Its REST API can't count, or choose what happens to a prompt too long."""
+
+import hashlib
+
+from msgspec import Struct
+
+from leadline.backends import openai_protocol
+from leadline.backends.base import Listing, Model, unknown_model
+from leadline.backends.compatible import Compatible
+from leadline.backends.http import convert
+from leadline.conversation import Json, Request, UpstreamError
+from leadline.dialects.base import given
+
+MODELS = "/api/v1/models"
+
+
+class _Config(Struct):
+    context_length: int
+
+
+class _Instance(Struct):
+    id: str
+    config: _Config
+
+
+class _Reasoning(Struct):
+    allowed_options: list[str] = []
+
+
+class _Capabilities(Struct):
+    vision: bool = False
+    trained_for_tool_use: bool = False
+    reasoning: _Reasoning | None = None
+
+
+class _Entry(Struct):
+    key: str
+    type: str = "llm"
+    size_bytes: int = 0
+    max_context_length: int | None = None
+    loaded_instances: list[_Instance] = []
+    capabilities: _Capabilities | None = None
+    variants: list[str] | None = None
+    selected_variant: str | None = None
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return (*(instance.id for instance in self.loaded_instances), *(self.variants or ()))
+
+    @property
+    def abilities(self) -> tuple[str, ...]:
+        can = self.capabilities or _Capabilities()
+        abilities = {
+            "embedding" if self.type == "embedding" else "completion": True,
+            "tools": can.trained_for_tool_use,
+            "thinking": can.reasoning and set(can.reasoning.allowed_options) - {"off"},
+            "vision": can.vision,
+        }
+        return tuple(name for name, able in abilities.items() if able)
+
+    def instances(self, name: str) -> list[_Instance]:
+        """Those that might answer a request for `name`."""
+        own = [each for each in self.loaded_instances if each.id.lower() == name.lower()]
+        any_will_do = name.lower() in (self.key.lower(), (self.selected_variant or "").lower())
+        return own or (self.loaded_instances if any_will_do else [])
+
+
+class LmStudio(Compatible):
+    kind = "LM Studio"
+    chooses_tools_by_name = False
+
+    async def listings(self, authorization: str | None = None) -> list[Listing]:
+        return [
+            Listing(
+                name=entry.key,
+                aliases=entry.aliases,
+                window=_window(entry.instances(entry.key)),
+                trained_window=entry.max_context_length,
+                loaded=bool(entry.loaded_instances),
+                capabilities=entry.abilities,
+                size=entry.size_bytes,
+            )
+            for entry in await self._entries(authorization)
+        ]
+
+    async def unload(self, name: str, authorization: str | None = None) -> bool:
+        async def instances() -> list[_Instance]:
+            entry = await self._find(name, authorization)
+            return entry.loaded_instances if name == entry.key else entry.instances(name)
+
+        for instance in await instances():
+            await self.http.fields(f"{MODELS}/unload", {"instance_id": instance.id}, authorization)
+        self.forget()
+        return True
+
+    async def _encode(self, request: Request) -> tuple[str, Json]:
+        route, body = await super()._encode(request)
+        if request.think is False:  # It ignores `chat_template_kwargs`.
+            body["reasoning_effort"] = "none"
+        elif request.think and not body.get("reasoning_effort"):
+            named = request.think in ("low", "medium", "high")
+            body["reasoning_effort"] = request.think if named else "medium"
+        if body.get("response_format") == {"type": "json_object"}:  # It takes only a schema.
+            schema = {"name": "reply", "schema": {"type": "object"}}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return route, body
+
+    async def _inspect(self, request: Request) -> Model:
+        entry = await self._find(request.model, request.authorization)
+        window = _window(entry.instances(request.model))
+        if not window:
+            await self._load(request, entry)
+            entry = await self._find(request.model, request.authorization)
+            window = _window(entry.instances(request.model) or entry.loaded_instances)
+        if not window:
+            raise UpstreamError(
+                f"LM Studio didn't load '{request.model}'. "
+                "Load it there, or turn on Just-in-Time model loading.",
+                400,
+            )
+        facts = f"{entry.key} {entry.size_bytes} {request.model.partition('@')[2]}"
+        return Model(
+            name=entry.key,
+            digest=hashlib.sha256(facts.encode()).hexdigest(),
+            window=window,
+            trained_window=entry.max_context_length,
+            thinks="thinking" in entry.abilities,
+            meter=self._meter,
+            late_system=False,
+        )
+
+    async def _load(self, request: Request, entry: _Entry) -> None:
+        """As a request would, and not by its load route: the user's settings for models that are
+        loaded on demand, such as when they go again, then hold."""
+        body = given(model=request.model, ttl=request.extra.get("ttl"))
+        if entry.type == "embedding":
+            route, body["input"] = "/v1/embeddings", "Hello."
+        else:
+            route = openai_protocol.CHAT
+            body |= {"messages": [{"role": "user", "content": "Hello."}], "max_tokens": 1}
+        await self.http.fields(route, body, request.authorization)
+
+    async def _find(self, name: str, authorization: str | None) -> _Entry:
+        """LM Studio itself may answer an unknown name with whatever model is loaded."""
+        entries = await self._entries(authorization)
+        for entry in entries:
+            if name.lower() in map(str.lower, (entry.key, *entry.aliases)):
+                return entry
+        raise unknown_model(name, [entry.key for entry in entries])
+
+    async def _entries(self, authorization: str | None) -> list[_Entry]:
+        listed = await self.http.fields(MODELS, None, authorization)
+        return convert(listed.get("models"), list[_Entry])
+
+
+def _window(instances: list[_Instance]) -> int | None:
+    return min((instance.config.context_length for instance in instances), default=None)

@@ -1,0 +1,65 @@
+"""What Ollama says of the models that it has stored, and of those that it has loaded."""
+
+import re
+from datetime import datetime
+
+from msgspec import Struct
+
+from leadline.backends.http import Http
+from leadline.conversation import Json
+
+STORED, LOADED = "/api/tags", "/api/ps"
+
+
+class Entry(Struct):
+    name: str
+    digest: str = ""
+    size: int = 0
+    context_length: int = 0
+    expires_at: datetime | None = None
+
+
+class _Entries(Struct):
+    models: list[Entry] | None = None
+
+
+class Show(Struct):
+    modelfile: str = ""
+    parameters: str = ""
+    capabilities: tuple[str, ...] = ("completion",)
+    model_info: Json | None = None
+    remote_host: str = ""
+
+    @property
+    def architecture(self) -> str:
+        return str((self.model_info or {}).get("general.architecture"))
+
+    @property
+    def trained_window(self) -> int | None:
+        return (self.model_info or {}).get(f"{self.architecture}.context_length")
+
+    @property
+    def weights(self) -> list[str]:
+        return re.findall(r"^FROM (.*)", self.modelfile, re.MULTILINE)
+
+    def parameter(self, name: str) -> int | None:
+        found = re.search(rf"^{name}\s+(\d+)$", self.parameters, re.MULTILINE)
+        return int(found[1]) if found else None
+
+    def clamp(self, window: int | None) -> int | None:
+        return window and min(window, self.trained_window or window)
+
+
+async def entries(http: Http, path: str, authorization: str | None) -> list[Entry]:
+    return (await http.call(path, _Entries, None, authorization)).models or []
+
+
+def named(listed: list[Entry], name: str) -> Entry | None:
+    wanted = full_name(name)
+    return next((entry for entry in listed if full_name(entry.name) == wanted), None)
+
+
+def full_name(name: str) -> str:
+    """A model's name as Ollama compares it."""
+    name = name.lower().removeprefix("registry.ollama.ai/").removeprefix("library/")
+    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
