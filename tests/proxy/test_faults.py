@@ -224,6 +224,25 @@ def test_report_27_a_long_prefill_gets_keep_alives(parrot_llama, route, sign):
     assert "well" in text or "ell." in text
 
 
+def test_a_long_wait_for_the_model_gets_keep_alives_too(parrot_llama, monkeypatch):
+    heard, plan = threading.Event(), Guard.plan
+
+    async def slow(*arguments):
+        await asyncio.to_thread(heard.wait, 60)
+        return await plan(*arguments)
+
+    monkeypatch.setattr(Guard, "plan", slow)
+    body = chat_body("/api/chat", "m", history(40), stream=True)
+    with (
+        stack_on(parrot_llama, keep_alive=0.01) as stack,
+        stack.http.stream("POST", "/api/chat", json=body) as response,
+    ):
+        heard.set()
+        response.read()
+    assert "X-Leadline-Compacted" not in response.headers
+    assert events(response)[-1]["leadline"]["compacted"]
+
+
 def test_report_28_each_line_is_sent_whole_and_at_once(stack):
     stack.tap.faults = [stalls_in_mid_reply]
     body = chat_body("/api/chat", "m", stream=True)

@@ -83,12 +83,12 @@ class _Answer:
         request = await _decode(call, self._dialect)
         record.model, record.stream = request.model[:200], request.stream
         dialect = self._dialect(request, record.id, record.started)
-        self._stream = Stream(call.http, dialect) if request.stream else None
+        self._stream = Stream(call.http, dialect, self._patience) if request.stream else None
         async with call.router.turn(request.model, call.authorization) as guard:
             exchange = self._exchange = await guard.begin(request, record.id)
             record.fit_seconds = time.monotonic() - self._start
             if self._stream:
-                await self._stream.send(exchange, self._patience)
+                await self._stream.send(exchange)
                 return self._stream.response
             reply = await exchange.complete()
         return web.Response(
@@ -113,6 +113,8 @@ class _Answer:
         if exchange := self._exchange:
             record.receipt, record.usage = exchange.receipt, exchange.usage
             record.model, record.safe_depth = exchange.plan.model.name, exchange.plan.safe_depth
+        if self._stream:
+            self._stream.close()
         if self._stream and self._stream.first_piece:
             record.first_piece_seconds = self._stream.first_piece - self._start
         return record

@@ -10,6 +10,9 @@ from leadline.conversation import LeadlineError, Receipt, Reply
 from leadline.dialects import Dialect
 from leadline.guard import Exchange
 
+_TURNS_FOR_A_RECEIPT = 10
+"""The headers need the receipt, so the first keep-alive waits longer for a model to load."""
+
 
 def receipt_headers(request_id: str, receipt: Receipt | None) -> dict[str, str]:
     return {
@@ -20,50 +23,59 @@ def receipt_headers(request_id: str, receipt: Receipt | None) -> dict[str, str]:
 
 
 class Stream:
-    def __init__(self, http: web.Request, dialect: Dialect) -> None:
+    """Until it is closed, `patience` seconds of silence get the client a keep-alive."""
+
+    def __init__(self, http: web.Request, dialect: Dialect, patience: float) -> None:
         self.response = web.StreamResponse()
         self.first_piece: float | None = None
         self._http, self._dialect = http, dialect
+        self._exchange: Exchange | None = None
         self._last_write = monotonic()
+        self._ticker = asyncio.create_task(self._keep_alive(patience))
 
-    async def send(self, exchange: Exchange, patience: float) -> None:
-        """After `patience` seconds of silence, the client gets a keep-alive."""
-        dialect = self._dialect
-        ticker = asyncio.create_task(self._keep_alive(exchange, patience))
+    def close(self) -> None:
+        self._ticker.cancel()
+
+    async def send(self, exchange: Exchange) -> None:
+        self._exchange, dialect = exchange, self._dialect
         seen = []
-        try:
-            async with aclosing(exchange.pieces()) as pieces:
-                async for piece in pieces:
-                    self.first_piece = self.first_piece or monotonic()
-                    seen.append(piece)
-                    if piece.finish:
-                        ticker.cancel()
-                    await self._open(exchange.receipt)
-                    await self._write(dialect.piece(piece, exchange.receipt))
-        finally:
-            ticker.cancel()
+        async with aclosing(exchange.pieces()) as pieces:
+            async for piece in pieces:
+                self.first_piece = self.first_piece or monotonic()
+                seen.append(piece)
+                if piece.finish:
+                    self.close()
+                await self._open()
+                await self._write(dialect.piece(piece, exchange.receipt))
         await self.response.write_eof(dialect.close(Reply.join(seen), exchange.receipt))
 
     async def fail(self, error: LeadlineError) -> None:
+        self.close()
         with suppress(ConnectionError, TimeoutError):
             async with asyncio.timeout(2):  # The client may have stopped reading.
-                await self._open(None)
+                await self._open()
                 await self.response.write_eof(self._dialect.fail(error))
 
-    async def _keep_alive(self, exchange: Exchange, patience: float) -> None:
+    async def _keep_alive(self, patience: float) -> None:
+        await asyncio.sleep(patience)
+        for _ in range(_TURNS_FOR_A_RECEIPT - 1):
+            if self._exchange is None:
+                await asyncio.sleep(patience)
         with suppress(ConnectionError):
             while True:
                 if (wait := self._last_write + patience - monotonic()) > 0:
                     await asyncio.sleep(wait)
                     continue
-                await self._open(exchange.receipt)
+                await self._open()
                 self._last_write = monotonic()
                 await self._write(self._dialect.keep_alive())
 
-    async def _open(self, receipt: Receipt | None) -> None:
+    async def _open(self) -> None:
         if not self.response.prepared:
+            request_id = self._dialect.request_id
+            receipt = self._exchange.receipt if self._exchange else None
             self.response.headers.update(
-                receipt_headers(self._dialect.request_id, receipt),
+                receipt_headers(request_id, receipt) if receipt else {"X-Request-Id": request_id},
                 **{
                     "Content-Type": self._dialect.stream_type,
                     "Cache-Control": "no-cache",
