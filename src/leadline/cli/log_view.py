@@ -80,7 +80,7 @@ def _timings(names: Sequence[str], times: Sequence[float | None]) -> str:
 
 
 def _duration(seconds: float) -> str:
-    return f"{seconds * 1000:.3g} ms" if seconds < 0.999 else f"{seconds:.1f} s"
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.{int(seconds < 0.01)}f} ms"
 
 
 def _one_line(text: str) -> str:

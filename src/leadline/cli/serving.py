@@ -13,6 +13,7 @@ from leadline.backends import USUAL_PORTS, find_servers
 from leadline.cli.terminal import console, plain, progress_bars
 from leadline.conversation import LeadlineError, Unreachable
 from leadline.proxy import Proxy, ProxySettings, run_proxy
+from leadline.report import run_page
 
 _MODELS_SHOWN = 8
 
@@ -64,7 +65,7 @@ async def _run(settings: ProxySettings) -> None:
         signal.signal(number, signal.SIG_DFL)  # A second one doesn't wait for replies to end.
         loop.call_soon_threadsafe(stop.set)
 
-    async with run_proxy(await with_upstreams(settings)) as proxy:
+    async with run_proxy(await with_upstreams(settings), run_page=run_page) as proxy:
         signal.signal(signal.SIGINT, on_signal)
         signal.signal(signal.SIGTERM, on_signal)
         greeting = asyncio.create_task(_greet(proxy, settings))

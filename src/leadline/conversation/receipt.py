@@ -26,6 +26,8 @@ class Receipt(Struct, kw_only=True):
     budget: int
     original_tokens: int
     forwarded_tokens: int
+    head_tokens: int = 0
+    """The part of `forwarded_tokens` that is opening system text and tools. It is never cut."""
     evicted_tokens: int = 0
     recalled_tokens: int = 0
     marker_tokens: int = 0

@@ -1,6 +1,7 @@
 """The way in: a request and its room give the request to forward and a receipt."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -87,11 +88,13 @@ class Fitter:
         weights, sizes = self._weigh(request)
         fixed = self._meter.frame(request) + room.tool_tokens
         total = fixed + sum(sizes)
+        leading = list(takewhile(lambda message: message.role == "system", request.messages))
         receipt = Receipt(
             window=room.window,
             budget=room.budget,
             original_tokens=total,
             forwarded_tokens=total,
+            head_tokens=room.tool_tokens + sum(sizes[: len(leading)]),
             exact=self._meter.exact,
         )
         if total <= room.ceiling:

@@ -119,6 +119,7 @@ class Guard:
             budget=room.budget,
             original_tokens=total,
             forwarded_tokens=total,
+            head_tokens=min(sizes.system + sizes.tools, total),
             exact=model.meter.exact,
         )
         if total > room.ceiling and settings.policy == "observe":

@@ -2,18 +2,17 @@
 
 import posixpath
 from collections.abc import Awaitable, Callable
-from importlib.metadata import version
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from leadline.dialects import DIALECTS, body
+from leadline.dialects import DIALECTS
 from leadline.guard import Router
-from leadline.proxy import listing
+from leadline.proxy import embeddings, listing
 from leadline.proxy.access import Access
-from leadline.proxy.call import Call, as_error, error_response, json_response
+from leadline.proxy.call import Call, as_error, error_response
 from leadline.proxy.generation import Generation, count_tokens
-from leadline.proxy.record import Observer
+from leadline.proxy.live import Monitor, RunPage
 from leadline.proxy.relay import relay
 from leadline.proxy.settings import ProxySettings
 
@@ -32,13 +31,15 @@ _GETS: dict[str, Route] = {
 }
 
 
-def build_app(settings: ProxySettings, router: Router) -> web.Application:
+def build_app(settings: ProxySettings, router: Router, run_page: RunPage | None) -> web.Application:
     access = Access(settings)
-    observers: list[Observer] = []
+    monitor = Monitor(router, access, run_page)
+    observers = [monitor.observe]
     generation = Generation(settings.keep_alive, observers)
     posts: dict[str, Route] = {
         **dict.fromkeys(DIALECTS, generation.answer),
         "/v1/messages/count_tokens": count_tokens,
+        **dict.fromkeys(embeddings.ROUTES, embeddings.Embeddings([monitor.observe]).answer),
         "/api/show": listing.ollama_show,
     }
 
@@ -68,17 +69,12 @@ def build_app(settings: ProxySettings, router: Router) -> web.Application:
     async def stop(_: web.Application) -> None:
         generation.stop_within(GRACE_SECONDS)
 
-    app = web.Application(middlewares=[gate], client_max_size=body.MAX_BYTES)
+    app = web.Application(middlewares=[gate])
     app.on_response_prepare.append(access.add_cors)
     app.on_shutdown.append(stop)
-    app.router.add_get("/leadline/health", _health)
+    monitor.install(app)
     app.router.add_route("*", "/{path:[\\s\\S]*}", dispatch)
     return app
-
-
-async def _health(_: web.Request) -> web.Response:
-    """Another Leadline knows this one by the first key, and won't take it for a server."""
-    return json_response({"leadline": version("leadline"), "status": "ok"})
 
 
 def _plain_path(request: web.Request) -> str:

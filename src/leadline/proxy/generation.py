@@ -9,7 +9,7 @@ from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.conversation import BadRequest, Json, LeadlineError, Overflow, Request
+from leadline.conversation import BadRequest, Json, LeadlineError, Overflow, Request, TooLong
 from leadline.dialects import DIALECTS, Dialect, body
 from leadline.guard import Exchange
 from leadline.proxy.call import BIG_BODY, Call, as_error, error_response, json_response
@@ -99,6 +99,7 @@ class _Answer:
 
     async def fail(self, error: LeadlineError) -> web.StreamResponse:
         self.record.status, self.record.error = error.status, error.code
+        self.record.too_long = error if isinstance(error, TooLong) else None
         only_as_event = self._dialect.streams_overflow and isinstance(error, Overflow)
         if self._stream and (self._stream.response.prepared or only_as_event):
             await self._stream.fail(error)

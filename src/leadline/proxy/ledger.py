@@ -50,11 +50,15 @@ def _tokens(record: Record) -> Tokens | None:
             budget=receipt.budget,
             original=receipt.original_tokens,
             forwarded=receipt.forwarded_tokens,
+            head=receipt.head_tokens,
             evicted=receipt.evicted_tokens,
             recalled=receipt.recalled_tokens,
             marker=receipt.marker_tokens,
             exact=receipt.exact,
         )
+    if refusal := record.too_long:
+        original = refusal.sizes.total
+        return Tokens(window=refusal.window, budget=refusal.limit, original=original, forwarded=0)
     return None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from leadline.conversation import Receipt, Usage
+from leadline.conversation import Receipt, TooLong, Usage
 
 
 class Record(Struct, kw_only=True):
@@ -21,6 +21,8 @@ class Record(Struct, kw_only=True):
     error: str = ""
     """The error's code."""
     receipt: Receipt | None = None
+    too_long: TooLong | None = None
+    """The refusal, with its sizes, of a prompt that couldn't be fitted."""
     safe_depth: int | None = None
     usage: Usage | None = None
     fit_seconds: float | None = None

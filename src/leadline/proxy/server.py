@@ -13,6 +13,7 @@ from leadline.guard import Router
 from leadline.guard.depths import StoredProfiles
 from leadline.proxy.access import is_loopback
 from leadline.proxy.app import GRACE_SECONDS, build_app
+from leadline.proxy.live import RunPage
 from leadline.proxy.settings import ProxySettings
 
 USUAL_PORTS = (11434, 11435)
@@ -27,7 +28,7 @@ class Proxy:
 
 @asynccontextmanager
 async def run_proxy(
-    settings: ProxySettings, ports: Sequence[int] = USUAL_PORTS
+    settings: ProxySettings, ports: Sequence[int] = USUAL_PORTS, run_page: RunPage | None = None
 ) -> AsyncIterator[Proxy]:
     """Listen until the block ends. `ports` are tried in turn if the settings name none."""
     async with AsyncExitStack() as stack:
@@ -35,7 +36,7 @@ async def run_proxy(
         router = Router(settings.upstream, settings, profiles, exclusive=settings.exclusive)
         await stack.enter_async_context(aclosing(router))
         runner = web.AppRunner(
-            build_app(settings, router),
+            build_app(settings, router, run_page),
             access_log=None,
             handler_cancellation=True,  # A client that hangs up cancels the upstream call.
             shutdown_timeout=GRACE_SECONDS + 3,

@@ -1,6 +1,6 @@
 // Polls the proxy and draws what it says. Text only ever enters the page as text nodes.
 
-const PARTS = ["head", "kept", "recalled", "marker", "evicted"];
+const PARTS = ["head", "kept", "recalled", "marker"];
 const FLAGS = {
   reply_failed: "The reply failed its check.",
   reply_unchecked: "The reply couldn't be checked.",
@@ -34,23 +34,21 @@ function when(time) {
   return Object.assign(element("span", "faint", text), { title: date.toLocaleString() });
 }
 
-// Each bar has a scale of its own: the window, or the whole prompt where that is longer.
+// The window has one width in every row. Evicted tokens lie past it, and fade where they run out.
 function bar(tokens) {
-  const parts = tokens.forwarded ? PARTS.filter((part) => tokens[part] > 0) : [];
-  const shown = parts.reduce((sum, part) => sum + tokens[part], 0);
-  const share = (count) => `${(100 * count) / Math.max(shown, tokens.window)}%`;
-  const made = element("span", "bar");
-  for (const part of parts) {
-    made.appendChild(element("i", part)).style.width = share(tokens[part]);
-  }
-  made.appendChild(element("i", "edge")).style.left = `calc(${share(tokens.window)} - 1px)`;
-  made.role = "img";
-  made.title = made.ariaLabel = breakdown(tokens);
-  return made;
+  const block = (part) => {
+    const made = element("i", part);
+    made.style.width = `${(100 * tokens[part]) / tokens.window}%`;
+    return tokens[part] > 0 && made;
+  };
+  const inside = element("span", "window", ...PARTS.map(block));
+  const past = element("span", "past", block("evicted"));
+  const title = joined([breakdown(tokens), tokens.evicted > 0 && `${number(tokens.evicted)} evicted`]);
+  return Object.assign(element("span", "bar", inside, past), { role: "img", title });
 }
 
 const breakdown = (tokens) =>
-  joined(PARTS.map((part) => tokens[part] > 0 && `${number(tokens[part])} ${part}`));
+  joined(PARTS.map((part) => tokens[part] > 0 && `${number(tokens[part])} ${part}`), " + ");
 
 function outcome({ tokens, outcome, compacted, error, flagged, flags, checks }) {
   const made = element("span");
@@ -69,10 +67,9 @@ function facts(entry) {
   const spans = entry.evicted_messages.map(([a, b]) => (a === b ? `${a}` : `${a}–${b}`));
   return {
     Request: joined([entry.id, entry.route, entry.model, `status ${entry.status}`]),
-    Prompt: tokens && joined([
-      `${number(tokens.original)} tokens${tokens.exact ? "" : " (estimated)"}`,
-      tokens.forwarded && breakdown(tokens),
-    ], ": "),
+    Sent: tokens && `${number(tokens.original)} tokens${tokens.exact ? "" : " (estimated)"}`,
+    Forwarded: tokens?.forwarded && `${number(tokens.forwarded)} = ${breakdown(tokens)}`,
+    Evicted: tokens?.evicted && number(tokens.evicted),
     Room: tokens && `window ${number(tokens.window)}, budget ${number(tokens.budget)}`,
     Messages: joined([
       spans.length && `evicted ${spans.join(", ")}`,
@@ -103,7 +100,7 @@ function request(entry) {
 }
 
 const notSent = ({ tokens }) =>
-  tokens?.original ? `${number(tokens.original)} tokens, none sent` : "nothing sent";
+  tokens?.original ? `${number(tokens.original)} tokens, none forwarded` : "nothing forwarded";
 
 function model({ name, server, loaded, window, trained_window, safe_depth, held_to }) {
   const size = window ? `window ${number(window)}` : "window known once loaded";
@@ -169,5 +166,5 @@ poll("activity", 1000, (state) => {
 });
 poll("models", 5000, (state) => {
   warn("server-trouble", state.trouble);
-  fill("models", state.models, model);
+  fill("models", state.models.sort((a, b) => b.loaded - a.loaded), model);
 });

@@ -1,0 +1,76 @@
+import socket
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from leadline.proxy.metrics import MOST_MODELS, Metrics
+from leadline.store.ledger import Entry, Tokens
+from tests.monitoring.conftest import ODD_NAME
+from tests.proxy.stack import WINDOW, client, history, stack_on
+from tests.support.proxy import proxy_for
+
+ROUTES = ["", "page.js", "activity", "models", "runs/1", "health", "ready", "metrics"]
+
+
+def samples(text):
+    families = text_string_to_metric_families(text)
+    return {
+        (s.name, *(value for name, value in s.labels.items() if name != "model")): s.value
+        for family in families
+        for s in family.samples
+    }
+
+
+def test_metrics_add_up_to_the_receipts(server):
+    with stack_on(server) as stack:
+        replies = [stack.chat(history(turns)).json() for turns in (30, 40)]
+        stack.chat(route="/api/chat", stream=True)
+        stack.http.post("/api/chat", content="{")
+        got = samples(stack.http.get("/leadline/metrics").text)
+    assert got["leadline_requests_total", "compacted", "/v1/chat/completions"] == 2
+    assert got["leadline_requests_total", "whole", "/api/chat"] == 1
+    assert got["leadline_errors_total", "invalid_request"] == 1
+    evicted = sum(reply["leadline"]["evicted_tokens"] for reply in replies)
+    assert got["leadline_tokens_total", "evicted"] == evicted
+    assert got["leadline_server_tokens_total", "prompt"] == pytest.approx(
+        got["leadline_tokens_total", "forwarded"], abs=16
+    )
+    assert got["leadline_first_token_seconds_count",] == 1
+    assert got["leadline_window_tokens",] == WINDOW
+
+
+def test_clients_cannot_make_series_without_end():
+    metrics, tokens = Metrics(), Tokens(window=9, budget=8, original=7, forwarded=7)
+    for number in range(MOST_MODELS * 2):
+        metrics.count(Entry(id="", time=0, route="/", model=f"typo{number}", error="unknown"))
+        metrics.count(Entry(id="", time=0, route="/", model=f"{ODD_NAME}{number}", tokens=tokens))
+    labels = {s.labels.get("model") for f in metrics.registry.collect() for s in f.samples}
+    assert labels == {None, "other", *(f"{ODD_NAME}{n}" for n in range(MOST_MODELS))}
+
+
+def test_a_dead_server_leaves_the_proxy_healthy_but_not_ready(server):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        dead = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+        with proxy_for(dead) as url, client(url) as http:
+            assert http.get("/leadline/health").json()["status"] == "ok"
+            assert http.get("/leadline/ready").status_code == 503
+            assert "No server answers" in http.get("/leadline/models").json()["trouble"]
+    with stack_on(server) as stack:
+        assert stack.http.get("/leadline/ready").json() == {"status": "ok", "models": 1}
+
+
+def test_every_route_is_under_the_apis_access_checks(server):
+    key = {"Authorization": "Bearer sesame"}
+    with stack_on(server, api_key="sesame") as stack:
+        for route in ROUTES:
+            statuses = [
+                stack.http.get(f"/leadline/{route}", headers=headers).status_code
+                for headers in (
+                    {},
+                    key | {"Host": "elsewhere.example"},
+                    key | {"Origin": "https://elsewhere.example"},
+                    key,
+                )
+            ]
+            assert statuses == [401, 403, 403, 404 if route == "runs/1" else 200], route
