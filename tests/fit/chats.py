@@ -5,7 +5,7 @@ from functools import cache
 from random import Random
 
 from leadline.conversation import Attachment, Message, Request, ToolCall
-from leadline.fit import Fitter, Room
+from leadline.fit import Aids, Fitter, Room
 from leadline.tokens.costs import cautious_costs
 from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
@@ -69,10 +69,10 @@ def small_talk(turns, seed=0, words=60):
     return [make(prose(words, f"{seed} {n}")) for n, make in enumerate(makers)]
 
 
-def fit(messages, budget=2000, *, kind="chat", fitter=None, recall=True, **room):
+def fit(messages, budget=2000, *, kind="chat", fitter=None, recall=True, aids=None, **room):
     request = Request(model="m", messages=messages, kind=kind)
     room = Room(window=budget * 8 // 7, budget=budget, ceiling=budget, **room)
-    return (fitter or Fitter(METER)).fit(request, room, recall=recall)
+    return (fitter or Fitter(METER)).fit(request, room, recall=recall, aids=aids or Aids())
 
 
 def shown(fitted):

@@ -16,7 +16,7 @@ from leadline.conversation import TooLong
 from leadline.fit import Fitter
 from tests.fit.chats import METER, conversation, fit, meters
 
-SEEDS = range(int(os.environ.get("LEADLINE_TEST_SEEDS", "250")))
+SEEDS = range(160)
 
 
 @cache

@@ -1,6 +1,6 @@
 """A bounded memory for values that can always be worked out again."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from threading import Lock
 from typing import Generic, TypeVar
 
@@ -25,6 +25,10 @@ class Cache(Generic[V]):
         if entry := self._old.get(key):
             return self.put(key, *entry)
         return None
+
+    def get_all(self, keys: Sequence[Hashable]) -> list[V | None]:
+        entries = zip(map(self._young.get, keys), keys, strict=True)
+        return [entry[0] if entry else self.get(key) for entry, key in entries]
 
     def put(self, key: Hashable, value: V, size: int) -> V:
         if size <= self._limit:

@@ -13,12 +13,15 @@ _JOINED = (
 )
 _JOINS = re.compile(f"(?<=\u200d)|[{_JOINED}]")
 _PASSAGE_TOKENS = 72
+_WIDEST = 480
 _LONGEST_TOKEN = 32
 
 
 def passage_ends(text: str, tokens: int) -> list[int]:
     """Where each passage ends. `tokens` is the whole text's size, and sets their length."""
-    width = min(480, max(64, _PASSAGE_TOKENS * len(text) // max(1, tokens) // 32 * 32))
+    if tokens <= _PASSAGE_TOKENS and len(text) <= _WIDEST:
+        return [len(text)] if text else []
+    width = min(_WIDEST, max(64, _PASSAGE_TOKENS * len(text) // max(1, tokens) // 32 * 32))
     ends, start = [], 0
     while len(text) - start > width * 3 // 2:
         start = _last_break(text, start + width // 4, start + width)

@@ -90,10 +90,11 @@ class Recaller:
     ) -> list[Pick]:
         """Best first. Their sizes are guessed here, and `_quote` drops any that are too many."""
         weights = [self._weights[index] for index in sources]
+        ranked = self._ranker.rank(question, weights)
         firsts = [0, *accumulate([len(weight.spans) for weight in weights])]
         picks, seen = [], {question}
         left, misses = tokens - _FENCE_TOKENS, 0
-        for found in self._ranker.rank(question, weights):
+        for found in ranked:
             place = bisect_right(firsts, found) - 1
             weight = weights[place]
             start, stop = weight.spans[found - firsts[place]]

@@ -19,15 +19,16 @@ def units(
     """Group `messages[first:]`.
 
     Three or more messages in a row from one speaker, of over `longest` tokens in all, are a log
-    and not a turn. Each of them is a unit.
+    and not a turn. Each of them is a unit. So it is with results that answer no call.
     """
     found: list[Unit] = []
     waiting: dict[str, int] = {}
     start, user, previous, loose = first, -1, "", False
+    calling, run = False, first
     for index in range(first, len(messages)):
         message = messages[index]
         role = message.role
-        if role == "tool":
+        if role == "tool" and (calling or message.call_id in waiting):
             call = waiting.pop(message.call_id, start)
             while call < start:  # The result came late: its unit reaches back to the call.
                 start, _, earlier = found.pop()
@@ -44,6 +45,7 @@ def units(
                 start, user = index, -1
             if role == "user":
                 user = index
+            calling = bool(message.calls)
             for made in message.calls:
                 if made.id:
                     waiting[made.id] = index

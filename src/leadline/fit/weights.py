@@ -19,8 +19,7 @@ _LEAST_USER_TOKENS = 48
 _SHORT_TURN_TOKENS = 80
 _RULE = re.compile(
     r"\b(?:don.?t|do not|never|always|must|avoid|only|remember|from now on|make sure)\b"
-    "|不要|必须|禁止|务必|ないで|必ず",
-    re.IGNORECASE,
+    "|不要|必须|禁止|务必|ないで|必ず"
 )
 
 
@@ -39,6 +38,13 @@ class Weight:
         if message.attachments:
             self.text_size = scale.meter.message(replace(message, attachments=()))
         self._scale = scale
+        self.quotable = message.text
+        """What recall may quote: the text, then the calls."""
+        if message.calls:
+            self.quotable += "".join([f"\n{call.name} {call.arguments}" for call in message.calls])
+        self.spans: Sequence[Span] = ()
+        """The passages of `quotable`."""
+        self.searchable: Sequence[str] = ()
 
     @cached_property
     def floor(self) -> int:
@@ -51,27 +57,18 @@ class Weight:
         attached = self.size - self.text_size
         return min(self.size, self._scale.meter.message(bare) + attached + text)
 
-    @cached_property
-    def quotable(self) -> str:
-        """What recall may quote: the text, then the calls."""
-        calls = [f"\n{call.name} {call.arguments}" for call in self._calls]
-        return "".join([self._text, *calls])
-
-    @cached_property
-    def spans(self) -> list[Span]:
-        """The passages of `quotable`."""
-        return list(pairwise([0, *passage_ends(self.quotable, self.text_size)]))
-
-    @cached_property
-    def searchable(self) -> list[str]:
+    def index(self) -> Sequence[str]:
+        """Fill in `spans` and `searchable`, which most messages never need."""
         text, convert = self.quotable, self._scale.terms.searchable
-        return [convert(text[start:end]) for start, end in self.spans]
+        self.spans = list(pairwise([0, *passage_ends(text, self.text_size)]))
+        self.searchable = [convert(text[start:end]) for start, end in self.spans]
+        return self.searchable
 
     @cached_property
     def standing(self) -> int:
         """How likely a user's turn is to hold for the rest of the conversation."""
         asks = self._text.rstrip().endswith(("?", "？"))
-        return 0 if asks else 2 if _RULE.search(self._text) else 1
+        return 0 if asks else 2 if _RULE.search(self._text.lower()) else 1
 
 
 class History:
@@ -108,10 +105,12 @@ class Scale:
             (m.role, m.text, m.thinking, m.calls, m.call_id, m.tool_name, len(m.attachments))
             for m in messages
         ]
-        known = self._known.get
-        return [known(key) or self._learn(key, m) for key, m in zip(keys, messages, strict=True)]
+        known = zip(self._known.get_all(keys), keys, messages, strict=True)
+        return [weight or self._learn(key, message) for weight, key, message in known]
 
     def _learn(self, key: Hashable, message: Message) -> Weight:
+        if repeated := self._known.get(key):
+            return repeated
         meter = self.meter
         weight = Weight(message, self, meter.message(message), meter.loop_thinking(message))
         texts = (message.text, message.thinking, *(call.arguments for call in message.calls))
