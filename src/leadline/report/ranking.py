@@ -43,10 +43,14 @@ class Ranking:
         self.levels = [level for level in comparison.levels if len(scores_at(level)) > 1]
         self.tests = sum(comb(len(scores_at(level)), 2) for level in self.levels) or 1
         self._baseline = scores_at(dict.fromkeys(comparison.entries, BASELINE))
+        self._pairs: dict[tuple[Entry, int, Entry, int], Pairs] = {}
 
     def pairs(self, level: Level, before: Entry, after: Entry) -> Pairs:
         """Two runs on the cases that both answered."""
-        return paired(before.scores[level[before]], after.scores[level[after]])
+        key = (before, level[before], after, level[after])
+        if key not in self._pairs:
+            self._pairs[key] = paired(before.scores[level[before]], after.scores[level[after]])
+        return self._pairs[key]
 
     def beats(self, level: Level, one: Entry, other: Entry) -> bool:
         """By an exact paired test, corrected for every comparison in the ranking."""

@@ -232,7 +232,7 @@ def facts(entry: Entry) -> str:
     summary, settings = entry.summary, entry.summary.settings
     started = datetime.fromtimestamp(entry.run.started, UTC)
     parts = [
-        f"{len(entry.run.plan.suite.cases):,} cases",
+        f"{len(entry.run.plan.suite.cases):,} cases of {summary.suite}",
         *([f"{settings.samples} samples each"] if (settings.samples or 1) > 1 else []),
         *(spell(summary) for spell in CONDITIONS.values()),
         f"replies up to {number(settings.max_tokens)} tokens",

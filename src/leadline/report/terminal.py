@@ -34,7 +34,9 @@ class Overview:
                 yield _bars(comparison.entries[0], options)
             else:
                 yield _sparklines(comparison, options)
-                yield Text("Scores in percent: ! degraded, ? undecided", "dim")
+                yield Text(
+                    "Score in percent by depth, from no filler. ! degraded, ? undecided.", "dim"
+                )
 
 
 def _verdict(result: Result) -> str:
@@ -63,7 +65,8 @@ def _sparklines(comparison: Comparison, options: ConsoleOptions) -> Table:
     chart = Table(box=None, padding=(0, 0, 0, 1), pad_edge=False, header_style="dim")
     chart.add_column(overflow="fold")
     for depth in (max(level.values()) for level in levels):
-        chart.add_column("none " if depth == BASELINE else f"{brief(depth)} ", justify="right")
+        name = "base" if depth == BASELINE else brief(depth)
+        chart.add_column(name.rjust(5 if roomy else 3), overflow="fold")
     chart.add_column("safe", justify="right")
     for entry in comparison.entries:
         cells = [_spark(entry.results[v[entry]], roomy) if entry in v else "" for v in levels]
@@ -74,7 +77,7 @@ def _sparklines(comparison: Comparison, options: ConsoleOptions) -> Table:
 
 def _spark(result: Result, with_bar: bool) -> Text:
     if result.score is None:
-        return Text("- ")
+        return Text("-".rjust(5 if with_bar else 3))
     verdict = _verdict(result)
     bar = "▁▂▃▄▅▆▇█"[round(7 * result.score)] * 2 if with_bar else ""
     return Text(f"{bar}{100 * result.score:3.0f}{_MARKS[verdict]}", _COLOURS[verdict])

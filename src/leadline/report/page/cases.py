@@ -55,6 +55,7 @@ class _Packer:
             case.id: json.encode((case.system, case.tools, sheets.get(case.id)))
             for case in self._plan.suite.cases
         }
+        self._questions = {case.id: self._turns(case, []) for case in self._plan.suite.cases}
 
     def pack(self) -> Json:
         cases, results = self._plan.suite.cases, self._entry.results
@@ -87,14 +88,13 @@ class _Packer:
     def _attempt(self, attempt: Attempt) -> Json:
         case = self._run.case(attempt)
         *taken, last = attempt.steps or [Step()]
-        turns = build(self._bare, case, 0, attempt.sample, taken).messages
         usage = last.usage
         fields = {
             "status": attempt.status,
             "kind": attempt.kind,
             "reason": visible(attempt.reason),
             "limit": attempt.guard_limit,
-            "turns": self._number(tuple(turn for turn in turns if turn.role != "system")),
+            "turns": self._turns(case, taken) if taken else self._questions[case.id],
             "thinking": visible(last.thinking),
             "text": visible(spelled_reply(last)),
             "promptTokens": usage and usage.prompt_tokens,
@@ -103,6 +103,11 @@ class _Packer:
         }
         opening = self._opening(case, self._run.passages(attempt))
         return {"opening": opening} | {name: value for name, value in fields.items() if value}
+
+    def _turns(self, case: Case, taken: Sequence[Step]) -> Spans:
+        """The case's own, up to its last request."""
+        messages = build(self._bare, case, 0, steps=taken).messages
+        return self._number([message for message in messages if message.role != "system"])
 
     def _opening(self, case: Case, passages: int) -> int:
         """The place of all that comes before the case's own turns: tools, system text, filler."""

@@ -1,0 +1,135 @@
+import pytest
+from msgspec.structs import replace
+
+from leadline.report.comparison import compare, level_name
+from leadline.report.headline import headline
+from leadline.report.ranking import Ranking
+from leadline.report.wording import reversal_lines
+from tests.report.runs import add_run, quiz
+
+DEPTHS = (0, 2000, 8000, 30000)
+
+
+@pytest.fixture
+def run(store):
+    return lambda model, *scores, **more: add_run(
+        store, model, dict(zip(DEPTHS, scores, strict=False)), **more
+    )
+
+
+def advice(*runs):
+    (comparison,) = compare(runs)
+    found = headline(comparison)
+    return found.title, " ".join([found.lead, *found.remarks])
+
+
+def test_a_cliff_says_how_deep(run):
+    title, text = advice(run("a", 0.9, 0.9, 0.9, 0.5))
+    assert title == "Keep a within 8,000 tokens."
+    assert "24% of its window of 32,768" in text
+    assert "At 30,000 it degrades to 50%" in text
+
+
+def test_no_cliff_claims_no_more_than_was_tried(run):
+    assert advice(run("a", 0.9, 0.9))[0] == "a holds to 2,000 tokens, the deepest tried."
+
+
+@pytest.mark.parametrize(
+    ("scores", "cases", "words"),
+    [
+        ((0.3, 0.3), 120, "too poor to judge: 30% with no filler at all. Try another model"),
+        ((0.9, 0.4), 120, "well under 2,000 tokens"),
+        ((0.9, 0.9), 10, "more cases"),
+        ((None, None), 10, "no reply at the baseline could be scored"),
+    ],
+)
+def test_no_safe_depth_says_why(run, scores, cases, words):
+    title, text = advice(run("a", *scores, suite=quiz(cases)))
+    assert title == "No safe depth was found for a."
+    assert words in text
+
+
+def test_the_leader_on_an_empty_window_is_not_chosen_if_it_falls(run):
+    title, text = advice(run("early", 0.95, 0.95, 0.5), run("steady", 0.9, 0.9, 0.9, 0.6))
+    assert title == "Use steady, and keep it within 8,000 tokens."
+    assert "early leads with no filler, but steady overtakes it at 8,000 tokens." in text
+
+
+def test_a_model_that_holds_by_having_little_to_lose_is_passed_over(run):
+    title, text = advice(run("weak", 0.55, 0.55, 0.55, 0.55), run("strong", 1, 1, 1, 0.8))
+    assert title == "Use strong, and keep it within 8,000 tokens."
+    assert "weak holds to 30,000, but scores only 55% there, where strong scores 80%." in text
+
+
+def test_each_model_gets_the_depths_where_it_is_best(run):
+    title, _ = advice(run("sharp", 1, 1, 0.4, 0.2), run("long", 0.75, 0.75, 0.75, 0.75))
+    assert title == "Use sharp up to 2,000 tokens, then long up to 30,000."
+
+
+def test_a_lead_within_noise_is_called_so(run):
+    big = run("big", 0.92, 0.92, memory_bytes=9 * 10**9)
+    title, text = advice(run("small", 0.9, 0.9, memory_bytes=4 * 10**9), big)
+    assert title.startswith("Use big")
+    assert "small scores 90% at 2,000, a difference within noise, and holds there." in text
+    assert "less memory: 4.0 GB against 9.0 GB" in text
+
+
+def test_one_model_under_two_fillers_gets_the_shallower_advice(run):
+    logs = run("a", 0.9, 0.9, 0.5, settings={"filler": "logs"})
+    title, text = advice(run("a", 0.9, 0.9, 0.9), logs)
+    assert title == "Keep a (logs filler) within 2,000 tokens."
+    assert "the one that degraded first" in text
+
+
+def test_runs_with_no_safe_depth_are_still_compared(run):
+    title, text = advice(run("a", 0.4, 0.1), run("b", 0.45, 0.4))
+    assert title == "No depth was shown to be safe across these 2 runs."
+    assert "b scores 40% on quiz at 2,000 tokens, clearly ahead of a with 10%." in text
+
+
+def test_caveats(run):
+    other = run("b", 0.9, 0.9, settings={"mode": "prompted"}, finished=False)
+    _, text = advice(run("a", 0.9, 0.9, 0.5, guarded={8000: 0.85}), other)
+    assert "a scores 85% through Leadline's guard and 50% without." in text
+    assert "Run 1 is unfinished" in text
+    assert "Besides the model, these runs differ in mode." in text
+
+
+def test_runs_are_named_by_what_tells_them_apart(run):
+    runs = [run("a", 1, 1, kv_cache=kind) for kind in ("f16", "q8_0", "q8_0")] + [run("b", 1, 1)]
+    labels = [entry.label for entry in compare(runs)[0].entries]
+    assert labels == ["a (f16 KV)", "a (q8_0 KV) (run 2)", "a (q8_0 KV) (run 3)", "b"]
+
+
+def test_only_runs_of_the_same_cases_are_compared(run):
+    edited = quiz(5)
+    edited.cases[0] = replace(edited.cases[0], prompt="Another question?")
+    suites = [quiz(5), quiz(8), edited, quiz(5, "other")]
+    found = compare([run("a", 1, 1, suite=suite) for suite in suites])
+    assert [(c.suite, len(c.entries)) for c in found] == [
+        ("quiz (as of run 1)", 2),
+        ("quiz (as of run 3)", 1),
+        ("other", 1),
+    ]
+
+
+def test_depths_that_nearly_agree_are_ranked_together(store):
+    one = add_run(store, "a", {0: 1, 2000: 1, 2100: 1, 7600: 1})
+    other = add_run(store, "b", {0: 1, 2000: 1, 4000: 1, 7700: 1})
+    levels = Ranking(compare([one, other])[0]).levels
+    assert list(map(level_name, levels)) == ["No filler", "2,000", "about 7,700"]
+
+
+def test_reversals_are_told_from_noise(run):
+    ranking = Ranking(compare([run("a", 0.9, 0.87, 0.5), run("b", 0.88, 0.88, 0.88)])[0])
+    assert [(r.ahead.label, r.shown) for r in ranking.reversals()] == [("b", False), ("b", True)]
+    assert [ranking.standings(level)[1].near_above for level in ranking.levels] == [1, 1, 0]
+    assert reversal_lines(ranking) == ["At 8,000 tokens a falls behind b, by more than noise."]
+
+
+def test_noise_is_corrected_for_the_number_of_comparisons(run):
+    # Seven losses and no gains: p = 0.016, which survives two comparisons and not four.
+    for depths, shown in ((2, True), (4, False)):
+        runs = run("a", *[1] * depths), run("b", *[113 / 120] * depths)
+        (comparison,) = compare(runs)
+        assert Ranking(comparison).beats(comparison.levels[1], *comparison.entries) is shown

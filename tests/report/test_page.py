@@ -1,0 +1,103 @@
+"""The HTML report of runs that the probe really made, in Chromium."""
+
+import base64
+import gzip
+import json
+
+import pytest
+
+from leadline.probe.suites import load_suite
+from leadline.report.comparison import compare
+from leadline.report.page.cases import packed_cases
+from leadline.report.text import spelled_reply
+from tests.report.runs import add_run, quiz
+from tests.support.browser import open_page
+from tests.support.probing import probe, stored
+from tests.support.simulated import oracle, reader, simulate
+
+
+def test_click_through_to_a_case(report):
+    with simulate(reader(cliff=1500), window=4000) as server:
+        result = probe(server, "--suite", "recall", "--depths", "1200,2400", "--cases", 40)
+    run = stored(result["run"])
+    with open_page(report([run], ".html").as_uri(), offline=True) as page:
+        assert page.locator("h1").inner_text() == "Keep sim within 1,200 tokens."
+        assert page.get_by_text("safe to 1,200").first.is_visible()
+        page.locator("button.mark.failed").first.click()
+        dialog = page.locator("dialog#case")
+        attempts = run.attempts_of(dialog.locator("h2").inner_text())
+        assert dialog.locator(".verdict").inner_text() == f"Failed: {attempts[-1].kind}"
+        assert dialog.get_by_text(attempts[-1].reason).is_visible()
+        assert dialog.locator(".reply").inner_text() == "I don't know."
+
+        dialog.locator("summary").first.click()
+        blocks = dialog.locator("details pre div")
+        blocks.first.wait_for()
+        sent = [message.text for message in run.request(attempts[-1]).messages]
+        assert "\n".join(blocks.all_text_contents()) in sent
+        assert sent[-1] in dialog.locator("pre").all_text_contents()
+
+        page.keyboard.press("ArrowLeft")
+        assert dialog.locator(".verdict").inner_text() == "Passed"
+        page.keyboard.press("Escape")
+        assert not dialog.is_visible()
+
+
+def test_tabs_filters_and_paging_on_a_dark_phone(store, report):
+    same = {"suite": quiz(200), "guarded": {2000: 0.9}}
+    runs = [add_run(store, name, {0: 0.9, 2000: s}, **same) for name, s in (("a", 0.5), ("b", 0.9))]
+    with open_page(report(runs, ".html").as_uri(), dark=True, width=360) as page:
+        assert page.locator(".run:visible h2").inner_text() == "b"
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert page.locator(".curve svg:visible").count() == 1
+        title = page.locator(".curve svg:visible text").get_by_text("Score on quiz")
+        assert title.evaluate("text => getComputedStyle(text).fill") == "rgb(230, 234, 240)"
+
+        page.get_by_role("button", name="a", exact=True).click()
+        rows, shown = page.locator("#run-1 .cases tbody tr"), page.locator("#run-1")
+        rows.first.wait_for()
+        assert rows.first.locator(".mark").all_inner_texts() == ["✓", "✕", "✓"]
+        assert rows.count() == 150
+        shown.locator(".more").click()
+        assert rows.count() == 200
+        shown.locator("select").select_option("Lost with depth")
+        assert rows.count() == 80
+        shown.locator("input").fill("CODE 17")
+        assert shown.locator("output").inner_text() == "10 of 200"
+
+
+def picked(pool, spans):
+    return [
+        item for start, end in zip(spans[::2], spans[1::2], strict=True) for item in pool[start:end]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("suite", "options"),
+    [
+        *(("tools", ["--filler", kind]) for kind in ("chat", "tool-results", "tools")),
+        ("tools", ["--filler", "tool-results", "--mode", "prompted"]),
+        ("recall", ["--filler-in", "system", "--cases", 30]),
+        ("agent", ["-k", 1]),
+        ("agent", ["-k", 1, "--mode", "prompted"]),
+    ],
+)
+def test_each_prompt_is_the_one_that_was_sent(suite, options):
+    with simulate(oracle(load_suite(suite)), window=16000) as server:
+        result = probe(server, "--suite", suite, "--cases", 3, "--depths", 4000, *options)
+    run = stored(result["run"])
+    packed = json.loads(
+        gzip.decompress(base64.b64decode(packed_cases(compare([run])[0].entries[0])))
+    )
+    for row in packed["cases"]:
+        for (shown,), attempt in zip(row["cells"], run.attempts_of(row["id"]), strict=True):
+            spans = packed["openings"][shown["opening"]] + shown["turns"]
+            messages = [
+                (role, "\n".join(picked(packed["lines"], lines)))
+                for role, lines in picked(packed["messages"], spans)
+            ]
+            request = run.request(attempt, len(attempt.steps) - 1)
+            if request.tools:
+                assert list(map(json.loads, messages.pop(0)[1].split("\n"))) == request.tools
+            assert messages == [(m.role, spelled_reply(m)) for m in request.messages]
+            assert shown["text"] == spelled_reply(attempt.steps[-1])
