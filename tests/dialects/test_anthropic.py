@@ -170,6 +170,11 @@ def test_a_malformed_block_is_named_by_its_place():
         decode(HI, turn("user", {"type": "text"}))
 
 
+def test_a_request_with_nothing_in_it_is_refused():
+    with pytest.raises(BadRequest, match="nothing to answer"):
+        decode(turn("system"))
+
+
 def test_a_whole_reply_is_a_valid_message():
     message = SdkMessage.model_validate(whole(decode(), receipt=COMPACTED))
     thought, words, call, _ = message.content

@@ -117,6 +117,13 @@ def test_a_completion_is_translated():
     assert [e["choices"][0]["text"] for e in events(stream(request, pieces))] == ["Once", " upon"]
 
 
+def test_a_completions_logprobs_take_the_older_form():
+    entry = {"token": "a", "logprob": -1.0, "top_logprobs": [{"token": "b", "logprob": -0.5}]}
+    reply = whole(decode("/v1/completions", prompt="a"), [Reply(logprobs=[entry], finish="stop")])
+    odds = Completion.model_validate(reply).choices[0].logprobs
+    assert (odds.tokens, odds.token_logprobs, odds.top_logprobs) == (["a"], [-1], [{"b": -0.5}])
+
+
 def test_a_stream_has_the_receipt_with_its_finish_and_usage_when_asked():
     data = stream(chat(stream_options={"include_usage": True}), receipt=COMPACTED)
     *_, finish, usage = map(ChatCompletionChunk.model_validate, events(data))

@@ -79,6 +79,7 @@ def long_prompt():
     return "\n".join([*lines, "", QUESTION])
 
 
+@pytest.mark.filterwarnings("ignore:deprecated")  # The SDK's word on /v1/completions.
 @streamed_and_not
 @pytest.mark.parametrize("sdk", [*CHATS, sdks.OllamaGenerate, sdks.Completions])
 def test_the_model_answers_about_the_middle_of_eight_windows(smol, sdk, stream):
@@ -99,6 +100,11 @@ def test_structured_output_binds_the_model(smol, sdk, stream):
     answer = sdk(*smol, stream=stream).ask("Say hello.", schema=schema)
     assert json.loads(answer.text) == {"city": "Tromsø"}
     assert (answer.cut, answer.receipt) == (False, None)
+
+
+def test_asking_for_any_json_binds_the_model(smol):
+    answer = sdks.Ollama(*smol, stream=False, max_tokens=8).ask("Say hello.", schema="json")
+    assert answer.text.startswith("{")
 
 
 @pytest.mark.parametrize("sdk", [sdks.Chat, sdks.Responses, sdks.Anthropic])
@@ -124,6 +130,13 @@ def test_a_tool_round_trip_with_thinking(agent, sdk, stream):
     assert second.prompt_tokens - first.prompt_tokens == pytest.approx(
         len(turn.encode()), abs=spaces
     )
+
+
+@streamed_and_not
+def test_a_reply_that_the_client_began_is_continued_and_not_repeated(card_writer, stream):
+    client = sdks.Anthropic(*card_writer, stream=stream)
+    client.history = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Here:"}]
+    assert json.loads(client.send().text) == CARD
 
 
 @streamed_and_not

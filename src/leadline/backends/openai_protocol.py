@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
+from secrets import token_hex
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -117,14 +118,21 @@ async def generate(
                 elif line.startswith(b"{"):  # An error under HTTP 200, in place of a stream.
                     reader.read(line)
     elif (piece := reader.read(await http.read(route, body, authorization))).finish:
-        yield piece
+        yield _without_prefill(piece, body.get("messages") or [{}])
     if not reader.finished:
         raise UpstreamError("The server's reply ended early, with no finish reason.")
 
 
+def _without_prefill(reply: Reply, messages: Sequence[Json]) -> Reply:
+    """Unstreamed, llama-server repeats a last assistant message before it goes on with it."""
+    begun = messages[-1].get("content") if messages[-1].get("role") == "assistant" else None
+    return replace(reply, text=reply.text.removeprefix(begun)) if isinstance(begun, str) else reply
+
+
 def _translate(request: Request) -> Json:
-    schema = request.schema and {"name": "reply", "schema": request.schema}
-    as_json = {"type": "json_schema", "json_schema": schema} if schema else {"type": "json_object"}
+    # A bare `json_object` binds nothing in llama-server.
+    schema = {"name": "reply", "schema": request.schema or {"type": "object"}}
+    as_json = {"type": "json_schema", "json_schema": schema}
     modelled = given(
         model=request.model,
         stream=request.stream,
@@ -203,7 +211,7 @@ def _call(fragments: list[_Fragment]) -> ToolCall:
     return ToolCall(
         next((function.name for function in functions if function.name), ""),
         "".join(function.arguments or "" for function in functions),
-        fragments[0].id or "",
+        fragments[0].id or f"call_{token_hex(4)}",
     )
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from leadline.conversation import Json, Message, Request
+from leadline.conversation import BadRequest, Json, Message, Request
 from leadline.dialects import parts
 from leadline.dialects.anthropic.tools import Choice, Tool, Toolbox, read_choice
 from leadline.dialects.anthropic.turns import Text, Turn, read_turn
@@ -55,6 +55,8 @@ def decode(body: Json, route: str) -> Request:
         for message in read_turn(turn, toolbox):
             messages.append(message)
             origins.append(index)
+    if not messages:
+        raise BadRequest("Invalid request: `messages` holds nothing to answer.")
     output = typed.output_config or _Output()
     asked = output.format or typed.output_format
     request = read_settings(body, typed, route, _think(typed.thinking, output))

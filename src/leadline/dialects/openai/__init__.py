@@ -115,7 +115,8 @@ class OpenAICompletion(_OpenAI):
         return decoding.decode_completion(body, cls.route)
 
     def _choice(self, reply: Reply, *, streamed: bool) -> Json:
-        return {"index": 0, "text": reply.text, "logprobs": None, "finish_reason": reply.finish}
+        odds = wire.write_completion_logprobs(reply.logprobs) if reply.logprobs else None
+        return {"index": 0, "text": reply.text, "logprobs": odds, "finish_reason": reply.finish}
 
 
 def _event(data: bytes) -> bytes:

@@ -94,6 +94,18 @@ def write_usage(usage: Usage) -> Json:
     } | given(prompt_tokens_details=cached or None)
 
 
+def write_completion_logprobs(entries: Sequence[Json]) -> Json:
+    """`/v1/completions` has a list for each field, where chats have an entry for each token."""
+    return {
+        "tokens": [entry.get("token") for entry in entries],
+        "token_logprobs": [entry.get("logprob") for entry in entries],
+        "top_logprobs": [
+            {top.get("token"): top.get("logprob") for top in entry.get("top_logprobs") or ()}
+            for entry in entries
+        ],
+    }
+
+
 def _read_part(part: Part, wire: Json) -> str | Attachment:
     if part.type == "text":
         return part.text

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from leadline.conversation import Json, Message, Request
+from leadline.conversation import BadRequest, Json, Message, Request
 from leadline.dialects.body import read, untranslatable
 from leadline.dialects.openai.decoding import Format, Reasoning, read_format
 from leadline.dialects.responses.items import NO_STATE, Item, read_items
@@ -48,6 +48,8 @@ def decode(body: Json, route: str) -> tuple[Request, Toolbox]:
     messages, origins = read_items(typed.input, toolbox)
     if typed.instructions:
         messages, origins = [Message("system", typed.instructions), *messages], [-1, *origins]
+    if not messages:
+        raise BadRequest("Invalid request: `input` holds nothing to answer.")
     tools, choice = toolbox.offered(typed.tool_choice)
     request = read_settings(body, typed, route, (typed.reasoning or Reasoning()).effort)
     request = replace(
