@@ -109,19 +109,21 @@ class Ledger:
         self, limit: int, *, after: int = 0, model: str | None = None, flagged: bool = False
     ) -> tuple[list[Entry], int]:
         """The last `limit` entries to finish, oldest first, and the `after` that follows them."""
+        newest = self._store.read("SELECT max(number) FROM requests")[0][0] or 0
         rows = self._store.read(
-            "SELECT number, body FROM requests WHERE number > ?1 AND (?2 IS NULL OR model = ?2) "
-            f"{'AND flagged' if flagged else ''} ORDER BY number DESC LIMIT ?3",
-            (after, model and stored_name(model), limit),
+            "SELECT body FROM requests WHERE number > ?1 AND number <= ?2 "
+            f"AND (?3 IS NULL OR model = ?3) {'AND flagged' if flagged else ''} "
+            "ORDER BY number DESC LIMIT ?4",
+            (after, newest, model and stored_name(model), limit),
         )
-        return [_decode(body) for _, body in reversed(rows)], rows[0][0] if rows else after
+        return [_decode(body) for (body,) in reversed(rows)], newest
 
     def follow(
         self, limit: int, *, model: str | None = None, flagged: bool = False
     ) -> Iterator[list[Entry]]:
         """The latest entries, then each new batch as it is written, without end."""
-        entries, after = self.latest(limit or 1, model=model, flagged=flagged)
-        yield entries if limit else []
+        entries, after = self.latest(limit, model=model, flagged=flagged)
+        yield entries
         while True:
             time.sleep(0.25)
             entries, after = self.latest(KEPT_REQUESTS, after=after, model=model, flagged=flagged)
