@@ -77,7 +77,7 @@ def picked(pool, spans):
     [
         *(("tools", ["--filler", kind]) for kind in ("chat", "tool-results", "tools")),
         ("tools", ["--filler", "tool-results", "--mode", "prompted"]),
-        ("recall", ["--filler-in", "system", "--cases", 30]),
+        ("recall", ["--filler-in", "system", "--cases", 30, "--all-cases"]),
         ("agent", ["-k", 1]),
         ("agent", ["-k", 1, "--mode", "prompted"]),
     ],
