@@ -54,7 +54,7 @@ class Abridger:
             worth_it = question and tokens > _LEAST_TO_MATCH
             # The lines that ask the question would otherwise be its best match.
             places = self._ranker.rank(question, [weight], skip=itself) if worth_it else []
-            matches = [weight.spans[place] for place in places]
+            matches = [(weight.bounds[place], weight.bounds[place + 1]) for place in places]
             known = self._shrink(message, weight, tokens, matches, marker, measure)
             texts = (question, marker, *(part.text for part in known[0]))
             self._known.put(key, known, sum(map(getsizeof, texts)))

@@ -16,7 +16,7 @@ from leadline.fit.plan import Limits, Planner
 from leadline.fit.ranking import Likeness, Ranker
 from leadline.fit.recall import Quotes, Recaller
 from leadline.fit.render import Rendered, render
-from leadline.fit.weights import History, Scale, Weight
+from leadline.fit.weights import History, Scale, Weigher, Weight
 from leadline.tokens.meter import Meter
 
 _LEAST_ROOM = 256
@@ -74,6 +74,7 @@ class Fitter:
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
         self._scale = Scale(meter)
+        self._weigher = Weigher(self._scale)
         self._planner = Planner()
         self._parts: Cache[Parts] = Cache(3 << 20)
         self._quotes: Cache[Quotes] = Cache(3 << 20)
@@ -119,7 +120,7 @@ class Fitter:
         messages = request.messages
         if request.kind != "chat":
             return [], [self._meter.text(m.text) + self._attached(m) for m in messages]
-        weights = self._scale.weigh(messages)
+        weights = self._weigher.weigh(messages)
         sizes = [weight.size for weight in weights]
         for index in reversed(range(len(messages))):
             if messages[index].role == "user":
@@ -142,8 +143,8 @@ class Fitter:
         if digest is None:
             return "", self._scale.marker
         count, tokens = self._meter.text, digest_tokens(room)
-        limit = count(wording.marker(99_999_999, ".")) + tokens
-        while digest and count(wording.marker(99_999_999, digest)) > limit:
+        limit = count(wording.marker(wording.LARGEST, ".")) + tokens
+        while digest and count(wording.marker(wording.LARGEST, digest)) > limit:
             digest = digest[: opening(digest, tokens, count)]
             tokens = tokens * 7 // 8
         return digest, limit + 4
@@ -191,7 +192,7 @@ class Fitter:
 
     def _raw(self, job: _Job, size: int, room: int) -> Rendered:
         (message,) = job.history.messages
-        (weight,) = self._scale.weigh([message])
+        (weight,) = self._weigher.weigh([message])
         question = message.text if job.recall else ""
         tokens = room - job.marker
         marker = wording.marker(size - tokens, job.digest)

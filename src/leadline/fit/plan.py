@@ -150,29 +150,34 @@ class _Walk(_Progress):
         sums, thoughts = self.sums, self.thoughts
         for unit in steps:
             start, stop, user = unit
-            if user >= 0:
-                self.open_turn(unit)
+            crowded = user >= 0 and self.open_turn(unit)
             thinking = thoughts[stop] - thoughts[start if start > user else user]
             self.thinking += thinking
             self.size += sums[stop] - sums[start] + thinking
             self.kept.append(unit)
-            if self.size > self.room:
+            if self.size > self.room or crowded:
                 self.compact()
 
-    def open_turn(self, unit: Unit) -> None:
+    def open_turn(self, unit: Unit) -> bool:
+        """Whether a task that was shrunk for its own question must now make room for this one."""
         before, user = self.current[2], unit[2]
         self.current = unit
         self.size -= self.thinking
         self.thinking = 0
         if before < 0:
             self.task = unit
-            return
+            return False
         self.last_turn = self.sums[user] - self.sums[before]
         if self.hidden and self.recall:
             # Taking the last recall out means evaluating that turn again: worth it if it's short.
             if self.last_turn <= self.recalls.get(before, 0):
                 self.size -= self.recalls.pop(before)
             self.allow_recall(self.wanted_recall())
+        return (
+            self.recall
+            and before == self.task[2]
+            and bool(self.caps.keys() & self.of(self.task, "user"))
+        )
 
     def least_recall(self) -> int:
         """Recall that stays is evaluated besides its turn, so it is kept to a share of that."""

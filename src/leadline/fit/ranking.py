@@ -49,7 +49,7 @@ class Ranker:
         inner = slice(skip, len(passages) - skip)
         if not (passages := passages[inner]):
             return []
-        texts = [s.quotable[a:b] for s in sources for a, b in s.spans] if self._likeness else []
+        texts = [text for s in sources for text in s.passages()] if self._likeness else []
 
         def ranked(text: str) -> list[int]:
             alike = self._likeness.scores(text, texts[inner]) if self._likeness else ()

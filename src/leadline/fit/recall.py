@@ -12,7 +12,7 @@ from leadline.fit import wording
 from leadline.fit.cache import Cache
 from leadline.fit.cuts import Count
 from leadline.fit.ranking import Ranker, question_of
-from leadline.fit.units import call_of
+from leadline.fit.units import source_of
 from leadline.fit.weights import History
 
 Pick = tuple[int, int, int]
@@ -91,13 +91,14 @@ class Recaller:
         """Best first. Their sizes are guessed here, and `_quote` drops any that are too many."""
         weights = [self._weights[index] for index in sources]
         ranked = self._ranker.rank(question, weights)
-        firsts = [0, *accumulate([len(weight.spans) for weight in weights])]
+        firsts = [0, *accumulate([len(weight.searchable) for weight in weights])]
         picks, seen = [], {question}
         left, misses = tokens - _FENCE_TOKENS, 0
         for found in ranked:
             place = bisect_right(firsts, found) - 1
             weight = weights[place]
-            start, stop = weight.spans[found - firsts[place]]
+            nth = found - firsts[place]
+            start, stop = weight.bounds[nth : nth + 2]
             text = weight.quotable[start:stop].strip()
             if text in seen or text in shown.get(sources[place], ""):
                 continue
@@ -117,18 +118,12 @@ class Recaller:
                 joins = runs and runs[-1][0] == index and runs[-1][2] == start
                 runs.append((index, runs.pop()[1] if joins else start, stop))
             quotes = [(i, self._weights[i].quotable[a:b].strip("\n")) for i, a, b in runs]
-            fenced = wording.fence(title, [(self._source(i), text) for i, text in quotes])
+            fenced = wording.fence(
+                title, [(source_of(self._messages, i), text) for i, text in quotes]
+            )
             size = self._count(fenced)
             if size <= tokens - 2:
                 recalled = min(size, self._count("\n".join(text for _, text in quotes)))
                 return Quotes(fenced, recalled, quotes)
             picks = picks[: min(len(picks) - 1, len(picks) * tokens // size)]
         return Quotes()
-
-    def _source(self, index: int) -> str:
-        message = self._messages[index]
-        if message.role != "tool":
-            return message.role
-        call = call_of(self._messages, index)
-        name = message.tool_name or (call.name if call else "")
-        return f"tool {name}" if name.replace("-", "_").isidentifier() else "tool"

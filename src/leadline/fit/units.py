@@ -70,3 +70,13 @@ def call_of(messages: Sequence[Message], index: int) -> ToolCall | None:
     calls, place = messages[caller].calls, index - caller - 1
     named = [call for call in calls if call.id and call.id == messages[index].call_id]
     return named[0] if named else calls[place] if 0 <= place < len(calls) else None
+
+
+def source_of(messages: Sequence[Message], index: int) -> str:
+    """Who a message's text is from: its role, and for a result its tool."""
+    message = messages[index]
+    if message.role != "tool":
+        return message.role
+    call = call_of(messages, index)
+    name = message.tool_name or (call.name if call else "")
+    return f"tool {name}" if name.replace("-", "_").isidentifier() else "tool"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from itertools import count, pairwise, takewhile
 from sys import getsizeof
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from leadline.conversation import Message, ToolCall
 from leadline.fit import wording
 from leadline.fit.cache import Cache
-from leadline.fit.cuts import Span, passage_ends
+from leadline.fit.cuts import passage_ends
 from leadline.fit.terms import Terms
 from leadline.tokens.meter import Meter
 
@@ -23,52 +22,81 @@ _RULE = re.compile(
 )
 
 
+class Scale:
+    """One model's measures of text."""
+
+    def __init__(self, meter: Meter) -> None:
+        self.meter = meter
+        self.terms = Terms()
+        self._notes: tuple[int, int] | None = None
+
+    @property
+    def gap(self) -> int:
+        """The most that a note of missing lines takes."""
+        return self._note_sizes()[0] + 2
+
+    @property
+    def marker(self) -> int:
+        """The most that the marker takes."""
+        return self._note_sizes()[1] + 4
+
+    def _note_sizes(self) -> tuple[int, int]:
+        if self._notes is None:  # Not at once: a remote meter can't count on the event loop.
+            text, most = self.meter.text, wording.LARGEST
+            self._notes = text(wording.gap(1, most)), text(wording.marker(most))
+        return self._notes
+
+
 class Weight:
-    def __init__(self, message: Message, scale: "Scale", size: int, thinking: int) -> None:
-        self.serial = next(scale.serials)
+    """Its lazy parts are plain fields: `cached_property` would make threads wait on each other."""
+
+    def __init__(self, message: Message, scale: Scale, serial: int) -> None:
+        meter = scale.meter
+        self.serial = serial
         """Stands for the content in the keys of other caches."""
-        self.size = size
-        self.thinking = thinking
-        """What the message costs on top of `size` until the next user message."""
-        self.short = message.role == "user" and size <= _SHORT_TURN_TOKENS
-        self._role, self._text, self._calls = message.role, message.text, message.calls
-        self._ids = message.call_id, message.tool_name
-        self.text_size = size
-        """The size without attachments."""
+        self.size = self.text_size = meter.message(message)
         if message.attachments:
-            self.text_size = scale.meter.message(replace(message, attachments=()))
-        self._scale = scale
+            self.text_size = meter.message(replace(message, attachments=()))
+        self.thinking = meter.loop_thinking(message)
+        """What the message costs on top of `size` until the next user message."""
+        self.short = message.role == "user" and self.size <= _SHORT_TURN_TOKENS
+        self.standing = _standing(message.text) if self.short else 0
         self.quotable = message.text
         """What recall may quote: the text, then the calls."""
         if message.calls:
             self.quotable += "".join([f"\n{call.name} {call.arguments}" for call in message.calls])
-        self.spans: Sequence[Span] = ()
-        """The passages of `quotable`."""
+        self.bounds: Sequence[int] = ()
+        """Where the passages of `quotable` start, and where the last ends."""
         self.searchable: Sequence[str] = ()
+        self._shape = message.role, message.calls, message.call_id, message.tool_name
+        self._scale, self._floor = scale, 0
 
-    @cached_property
+    @property
     def floor(self) -> int:
         """The smallest size that the message can be shrunk to."""
-        if self._role == "system":
-            return self.size
-        calls = tuple(ToolCall(call.name, "{}", call.id) for call in self._calls)
-        bare = Message(self._role, calls=calls, call_id=self._ids[0], tool_name=self._ids[1])
-        text = self._scale.gap + (_LEAST_USER_TOKENS if self._role == "user" else 0)
-        attached = self.size - self.text_size
-        return min(self.size, self._scale.meter.message(bare) + attached + text)
+        role, calls, call_id, tool_name = self._shape
+        if not self._floor and role != "system":
+            calls = tuple([ToolCall(call.name, "{}", call.id) for call in calls])
+            bare = Message(role, calls=calls, call_id=call_id, tool_name=tool_name)
+            text = self._scale.gap + (_LEAST_USER_TOKENS if role == "user" else 0)
+            attached = self.size - self.text_size
+            self._floor = min(self.size, self._scale.meter.message(bare) + attached + text)
+        return self._floor or self.size
 
     def index(self) -> Sequence[str]:
-        """Fill in `spans` and `searchable`, which most messages never need."""
-        text, convert = self.quotable, self._scale.terms.searchable
-        self.spans = list(pairwise([0, *passage_ends(text, self.text_size)]))
-        self.searchable = [convert(text[start:end]) for start, end in self.spans]
+        """Fill in `bounds` and `searchable`, which most messages never need."""
+        self.bounds = (0, *passage_ends(self.quotable, self.text_size))
+        self.searchable = tuple(map(self._scale.terms.searchable, self.passages()))
         return self.searchable
 
-    @cached_property
-    def standing(self) -> int:
-        """How likely a user's turn is to hold for the rest of the conversation."""
-        asks = self._text.rstrip().endswith(("?", "？"))
-        return 0 if asks else 2 if _RULE.search(self._text.lower()) else 1
+    def passages(self) -> list[str]:
+        return [self.quotable[start:stop] for start, stop in pairwise(self.bounds)]
+
+
+def _standing(turn: str) -> int:
+    """How likely a user's turn is to hold for the rest of the conversation."""
+    asks = turn.rstrip().endswith(("?", "？"))
+    return 0 if asks else 2 if _RULE.search(turn.lower()) else 1
 
 
 class History:
@@ -81,24 +109,10 @@ class History:
         """How many system messages lead."""
 
 
-class Scale:
-    """Weighs messages for one model."""
-
-    def __init__(self, meter: Meter) -> None:
-        self.meter = meter
-        self.terms = Terms()
-        self.serials = count()
+class Weigher:
+    def __init__(self, scale: Scale) -> None:
+        self._scale, self._serials = scale, count()
         self._known: Cache[Weight] = Cache(20 << 20)
-
-    @cached_property
-    def gap(self) -> int:
-        """The most that a note of missing lines takes."""
-        return self.meter.text(wording.gap(1, 9_999_999)) + 2
-
-    @cached_property
-    def marker(self) -> int:
-        """The most that the marker takes."""
-        return self.meter.text(wording.marker(99_999_999)) + 4
 
     def weigh(self, messages: Sequence[Message]) -> list[Weight]:
         keys = [
@@ -111,7 +125,6 @@ class Scale:
     def _learn(self, key: Hashable, message: Message) -> Weight:
         if repeated := self._known.get(key):
             return repeated
-        meter = self.meter
-        weight = Weight(message, self, meter.message(message), meter.loop_thinking(message))
+        weight = Weight(message, self._scale, next(self._serials))
         texts = (message.text, message.thinking, *(call.arguments for call in message.calls))
         return self._known.put(key, weight, 500 + 3 * sum(map(getsizeof, texts)))

@@ -7,6 +7,9 @@ RECALLED = "Quoted from earlier, for reference"
 DIGEST = "A summary of what was left out"
 STANDING = "Earlier the user said"
 
+LARGEST = 99_999_999
+"""No count in a note is longer than this."""
+
 _OWN_WORDS = re.compile(
     r"\[(?:About \d+ tokens were left out here|(?:lines? \d+(?:-\d+)?|\d+ more) left out\]"
     rf"|{RECALLED}|{STANDING}|{DIGEST}|End of quotes\])"
