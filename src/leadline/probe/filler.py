@@ -59,9 +59,16 @@ def passages(kind: str, seed: int) -> Iterator[Passage]:
     if kind in _MAKERS:
         random = Random(f"{kind} {seed}")
         return _distinct(_MAKERS[kind](random, number) for number in count(1))
+    return (Passage(piece[0].rstrip()) for piece in _PIECE.finditer(file_text(kind)))
+
+
+def file_text(kind: str) -> str:
+    """Empty for the built-in kinds."""
+    if kind in _MAKERS:
+        return ""
     if not Path(kind).exists():
         raise BadRequest(f"The filler {kind!r} is neither a file nor one of {', '.join(KINDS)}.")
-    return (Passage(piece[0].rstrip()) for piece in _PIECE.finditer(read_text(Path(kind))))
+    return read_text(Path(kind))
 
 
 def _distinct(series: Iterator[Passage]) -> Iterator[Passage]:

@@ -17,7 +17,6 @@ from leadline.conversation import BadRequest, LeadlineError, Request, UnknownMod
 from leadline.engine import DEFAULT_MODEL, start_engine
 from leadline.probe import filler, kv_cache
 from leadline.probe.cases import Suite
-from leadline.probe.files import read_text
 from leadline.probe.planning import make_plan
 from leadline.probe.profiles import guard_limit
 from leadline.probe.progress import Watcher
@@ -168,8 +167,7 @@ class Job:
 
     def _key(self, subject: Subject) -> str:
         """Equal for two commands whose attempts could stand in one run."""
-        source = self.settings.filler
-        text = "" if source in filler.KINDS else read_text(Path(source))
+        text = filler.file_text(self.settings.filler)
         settings = replace(self.settings, timeout=0)
         return xxh3_128_hexdigest(json.encode((subject, settings, self.suite, text)))
 

@@ -14,7 +14,8 @@ from leadline.probe import filler
 from leadline.probe.cases import Case, Suite
 from leadline.probe.depths import choose_depths
 from leadline.probe.prompts import build
-from leadline.probe.records import BASELINE, Plan, Rung, Settings, Subject
+from leadline.probe.records import BASELINE, Plan, Rung, Settings, Sheet, Subject
+from leadline.probe.sheets import in_families, make_sheets
 from leadline.probe.target import Target
 
 SAMPLING_TEMPERATURE = 0.7
@@ -25,7 +26,7 @@ _TOKENS_FOR_A_STEP = 80
 
 async def make_plan(target: Target, subject: Subject, suite: Suite, settings: Settings) -> Plan:
     backend, model, random = target.backend, target.model, Random(settings.seed)
-    cases = random.sample(suite.cases, len(suite.cases))[: settings.cases]
+    cases = in_families(random.sample(suite.cases, len(suite.cases)))[: settings.cases]
     heads = _by_head(suite, cases)
     if 1 < len(heads) <= len(cases) / 2:
         # Cases with one head go together for the cache's sake. The early ones are then no fair
@@ -41,12 +42,13 @@ async def make_plan(target: Target, subject: Subject, suite: Suite, settings: Se
         settings=_filled_in(settings, suite, model),
         suite=replace(suite, cases=cases),
         rungs=[],
-        facts=_place_facts(cases, random),
+        sheets=make_sheets(cases, random),
     )
     sizer = _Sizer(target, plan)
     if not model.meter.exact:
         await sizer.calibrate()
 
+    heads = _by_head(suite, cases, plan.sheets)
     bare = {case.id: await sizer.size(case, 0) for case in cases}
     typical = [median_high(bare[case.id] for case in own) for own in heads]
     longest = max(bare[c.id] - size for own, size in zip(heads, typical, strict=True) for c in own)
@@ -81,28 +83,18 @@ def _filled_in(settings: Settings, suite: Suite, model: Model) -> Settings:
     )
 
 
-def _by_head(suite: Suite, cases: Sequence[Case]) -> list[list[Case]]:
+def _by_head(suite: Suite, cases: Sequence[Case], sheets: Sequence[Sheet] = ()) -> list[list[Case]]:
+    """The cases that share their system text and tools, and one of `sheets` if any are given."""
+    sheet_of = {case: number for number, sheet in enumerate(sheets) for case in sheet.cases}
     heads: dict[bytes, list[Case]] = {}
     for case in cases:
-        heads.setdefault(json.encode((suite.system_of(case), suite.tools_of(case))), []).append(
-            case
-        )
+        head = suite.system_of(case), suite.tools_of(case), sheet_of.get(case.id)
+        heads.setdefault(json.encode(head), []).append(case)
     return list(heads.values())
 
 
 def _uses_tools(suite: Suite, cases: Sequence[Case], settings: Settings) -> bool:
     return settings.filler in ("tools", "tool-results") or any(map(suite.tools_of, cases))
-
-
-def _place_facts(cases: Sequence[Case], random: Random) -> dict[str, float]:
-    """Spread the cases evenly, with each one's earlier facts somewhere before its last."""
-    planted = [case for case in cases if case.facts]
-    random.shuffle(planted)
-    places = {case.facts[-1]: (rank + 0.5) / len(planted) for rank, case in enumerate(planted)}
-    for case in planted:
-        earlier = sorted(random.uniform(0, places[case.facts[-1]]) for _ in case.facts[:-1])
-        places = dict(zip(case.facts, earlier, strict=False)) | places
-    return {fact: random.random() for case in cases for fact in case.look_alikes} | places
 
 
 class _Sizer:

@@ -32,7 +32,7 @@ def build(
     if settings.filler == "tools":
         tools, filler = [*tools, *(json.loads(passage.text) for passage in filler)], []
     shape = settings.filler if filler else ""
-    filler = _planted(filler, plan.facts)
+    filler = _planted(filler, plan.facts_of(case.id))
     history: list[Message] = []
     if settings.filler_in == "system":
         system.append(_joined(filler))

@@ -77,6 +77,14 @@ class Rung(Struct, frozen=True):
     """For each of the plan's cases, how many of the filler's passages pad it."""
 
 
+class Sheet(Struct, frozen=True):
+    """Facts that are planted together, for these cases."""
+
+    cases: frozenset[str]
+    facts: dict[str, float]
+    """Each with its place, from 0 at the filler's start to 1 at its end."""
+
+
 class Plan(Struct, frozen=True, kw_only=True):
     """Enough to rebuild every prompt."""
 
@@ -87,11 +95,14 @@ class Plan(Struct, frozen=True, kw_only=True):
     rungs: list[Rung]
     """The baseline, then each depth from the shallowest."""
     filler: list[Passage] = []
-    facts: dict[str, float] = {}
-    """Each planted fact with its place, from 0 at the filler's start to 1 at its end."""
+    sheets: list[Sheet] = []
     scale: float = 1
     """The server's tokens for each one counted here, where the tokenizer is out of reach."""
     notes: list[str] = []
+
+    def facts_of(self, case: str) -> dict[str, float]:
+        """All the facts in a case's prompts, with their places."""
+        return next((sheet.facts for sheet in self.sheets if case in sheet.cases), {})
 
 
 class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from leadline.conversation import UpstreamError
 from leadline.probe.asking import Asker
+from leadline.probe.grading import unscored
 from leadline.probe.progress import Pace, Watcher
 from leadline.probe.records import BASELINE, Attempt, Rung
 from leadline.probe.statistics import POOR_BASELINE, Pairs
@@ -38,11 +39,13 @@ class Runner:
         attempts = await self._climb(rungs, 0, {})
         before = case_scores(attempts)
         score = score_of(before.values()).score
-        if score is None and attempts[-1].status == "error":
+        if all(attempt.status == "error" for attempt in attempts[-GIVE_UP_AFTER:]):
             raise UpstreamError(f"The server fails every request: {attempts[-1].reason}")
-        if (score or 0) < POOR_BASELINE:
+        if score is None:
+            return
+        if score < POOR_BASELINE:
             self._watcher.notice(
-                f"{self._plan.subject.model} passes {score or 0:.0%} of the cases with no filler, "
+                f"{self._plan.subject.model} passes {score:.0%} of the cases with no filler, "
                 "so no depth can hold. The run goes on for its scores and timings."
             )
         for place in range(1, len(rungs)):
@@ -72,7 +75,8 @@ class Runner:
                 if attempt.status == "running":
                     attempt = await self._asker.finish(attempt, case, passages)
                     self._fresh_load = False
-                    self._pace.note(attempt, 0 if attempts else self._new_tokens(rungs, place))
+                    seen = attempts and plan.facts_of(attempts[-1].case) == plan.facts_of(case.id)
+                    self._pace.note(attempt, 0 if seen else self._new_tokens(rungs, place))
                 attempts.append(attempt)
                 self._report(rungs, place, limit, attempts)
             if (score := before.get(case.id)) is not None:
@@ -83,8 +87,10 @@ class Runner:
         return attempts
 
     def _attempt(self, limit: int | None, depth: int, case: str, sample: int) -> Attempt:
-        """The stored one, or else one that is yet to start."""
+        """The stored one, or else one that is yet to start. Server errors get another try."""
         stored = self._stored.get((limit, depth, case, sample))
+        if stored and stored.status == "error":
+            return unscored(stored, "running", "")
         return stored or Attempt(
             case=case,
             depth=depth,
@@ -96,7 +102,7 @@ class Runner:
 
     def _new_tokens(self, rungs: Sequence[Rung], place: int) -> int:
         """Planted facts move with the depth, so their filler is read again from its start."""
-        nested = place and not self._plan.facts
+        nested = place and not self._plan.sheets
         return rungs[place].depth - (rungs[place - 1].depth if nested else 0)
 
     def _report(
@@ -104,7 +110,11 @@ class Runner:
     ) -> None:
         done, total = place * self._each_depth + len(attempts), len(rungs) * self._each_depth
         unread = range(place + bool(attempts), len(rungs))
-        tokens = sum(self._new_tokens(rungs, later) for later in unread)
+        sheets = max(len(self._plan.sheets), 1)
+        tokens = sheets * sum(self._new_tokens(rungs, later) for later in unread)
+        if attempts:
+            sheets_left = sheets * (self._each_depth - len(attempts)) // self._each_depth
+            tokens += sheets_left * self._new_tokens(rungs, place)
         depth = rungs[place].depth
         where = "baseline" if depth == BASELINE else f"{depth:,} tokens"
         label = f"{self._plan.subject.model}, {where}{', guarded' if limit else ''}"

@@ -250,7 +250,9 @@ def _positions(plan: Plan, scores: Mapping[str, float | None]) -> list[Position]
     bands: defaultdict[int, list[float | None]] = defaultdict(list)
     for case in plan.suite.cases:
         if case.facts:
-            bands[int(plan.facts[case.facts[-1]] * POSITIONS)].append(scores.get(case.id))
+            bands[int(plan.facts_of(case.id)[case.facts[-1]] * POSITIONS)].append(
+                scores.get(case.id)
+            )
     return [
         Position(**asdict(score_of(bands[i])), start=i / POSITIONS, end=(i + 1) / POSITIONS)
         for i in sorted(bands)

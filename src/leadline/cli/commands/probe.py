@@ -1,5 +1,6 @@
 """`leadline probe`."""
 
+import math
 from typing import Any
 
 import click
@@ -34,7 +35,7 @@ _THINK: dict[str, bool | str] = {
     default="recall",
     show_default=True,
     metavar="NAME_OR_FILE",
-    help="recall, tools, cards, agent, or a file of cases.",
+    help="recall, lookup, tools, cards, agent, or a file of cases.",
 )
 @click.option(
     "--depths",
@@ -167,6 +168,8 @@ def command(
     caches = kv_cache.lower().replace(",", " ").split()
     if upstreams and (engine or caches):
         raise click.UsageError("--engine and --kv-cache start a server, so leave out --upstream.")
+    if math.isnan(choices["timeout"] + (choices["temperature"] or 0)):
+        raise click.UsageError("nan is not a number.")
     with output.exit_statuses(), Store() as store:
         settings = Settings(
             depths=split_depths(",".join(depths)) if depths else (),

@@ -5,7 +5,7 @@
 from leadline.judge import Expect
 from leadline.probe.cases import Case, Suite
 
-_OWNERS = """
+OWNERS = """
 Nadia Omar Priya Tomas Ingrid Kofi Mei Rafael Yusuf Greta Hana Diego Amara Felix Leila Marek Noor
 Oscar Rosa Samir Tessa Umar Vera Wendy Xavier Yara Zoe Anton Bianca Carlos Dalia Emil Farah Gustav
 Helen Ivan Jonas Keiko Lucas Marta
@@ -13,7 +13,7 @@ Helen Ivan Jonas Keiko Lucas Marta
 _THINGS = """
 violin bicycle camera passport telescope kayak laptop piano suitcase tent guitar watch
 """.split()
-_CITIES = """
+CITIES = """
 Lisbon Oslo Vienna Prague Dublin Madrid Berlin Warsaw Athens Helsinki Zurich Geneva Munich Hamburg
 Naples Milan Venice Turin Seville Valencia Porto Lyon Marseille Bordeaux Antwerp Rotterdam
 Amsterdam Brussels Copenhagen Stockholm Bergen Tallinn Vilnius Budapest Bucharest Belgrade Zagreb
@@ -30,8 +30,8 @@ Kigali Mombasa Pittsburgh Orlando
 
 
 def suite() -> Suite:
-    cities, cases = iter(_CITIES), []
-    for number, owner in enumerate(_OWNERS):
+    cities, cases = iter(CITIES), []
+    for number, owner in enumerate(OWNERS):
         things = [_THINGS[(number + step) % len(_THINGS)] for step in (0, 4, 7)]
         places = {thing: next(cities) for thing in things}
         facts = {thing: [f"{owner}'s {thing} is in {city}."] for thing, city in places.items()}
@@ -54,7 +54,7 @@ def suite() -> Suite:
         "recall",
         cases,
         description="Facts planted across the filler, with look-alikes and later corrections",
-        system="Answer from what you were told, in one short sentence. "
+        system="Answer from what you were told, with only the name of the city. "
         "A correction replaces what came before it.",
         max_tokens=128,
     )
