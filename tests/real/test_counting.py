@@ -83,11 +83,12 @@ def test_the_tokenize_route_stands_in_for_the_vocabulary(llama_server):
 
 
 def test_ollamas_own_engine_with_a_modelfiles_system_text_and_messages(ollama):
-    """SmolLM2's file names its split `default`, which Ollama's two engines read differently."""
+    """Ollama's importer may name a split `default`, which its two engines read differently."""
     metadata = read_metadata(weights_path(ollama, ollama.model))
     keys = {key: value for key, value in metadata.items() if key.startswith("tokenizer.ggml.")}
+    keys["tokenizer.ggml.pre"] = "default"
     chain = [keys["tokenizer.ggml.tokens"].index("ok"), keys["tokenizer.ggml.eos_token_id"]]
-    toy = cached("toy-smollm", chain, lambda path: write_chain(path, keys, chain))
+    toy = cached("toy-default-split", chain, lambda path: write_chain(path, keys, chain))
     examples = [{"role": role, "content": "Ahoy there. " * 20} for role in ("user", "assistant")]
     with run_server("ollama", None, window=4096, environment={"OLLAMA_NEW_ENGINE": "1"}) as engine:
         fields = {"system": "You are a pilot. " * 20, "messages": examples}

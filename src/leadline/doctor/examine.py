@@ -51,6 +51,8 @@ async def examine(
             if not facts.weights:  # A router tells nothing of a model until it has loaded it.
                 facts = await served.describe(backend, replace(listing, loaded=True), authorization)
             process = host.find_process(backend.url)
+            if facts.arguments:
+                process = replace(process or host.Process([], {}), arguments=facts.arguments)
             ollama_here = isinstance(backend, Ollama) and host.is_local(backend.url)
             units = variables.unit_settings() if ollama_here else {}
             service = variables.service_settings(units, backend.url)

@@ -1,6 +1,5 @@
 """What a server says of one model, without loading it, and how to put its models back."""
 
-import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
@@ -10,8 +9,9 @@ from msgspec import Struct
 
 from leadline.backends import Backend, Listing
 from leadline.backends.llama_server import LlamaServer
-from leadline.backends.ollama import Ollama, full_name
-from leadline.conversation import Json, LeadlineError, UnknownModel, Unsupported
+from leadline.backends.ollama import Ollama
+from leadline.backends.ollama_catalog import LOADED, STORED, Show, entries, full_name, named
+from leadline.conversation import Json, LeadlineError, Request, UnknownModel, Unsupported
 
 Say = Callable[[str], None]
 
@@ -29,6 +29,8 @@ class Served(Struct, frozen=True, kw_only=True):
     num_ctx: int | None = None
     """The window in Ollama's Modelfile."""
     slots: int | None = None
+    arguments: list[str] = []
+    """The command line that a router gives this model's own llama-server."""
 
 
 class Resident(Struct, frozen=True):
@@ -63,28 +65,31 @@ async def choose_model(backend: Backend, name: str | None, authorization: str | 
 
 
 async def describe(backend: Backend, listing: Listing, authorization: str | None) -> Served:
-    async def get(path: str, body: Json | None = None) -> Json:
-        return await backend.http.call(path, Json, body, authorization)
+    async def get(path: str) -> Json:
+        return await backend.http.call(path, Json, None, authorization)
 
     if isinstance(backend, LlamaServer):
         if not listing.loaded:  # A router would load it to answer.
             return Served()
         props = await get("/props?" + urlencode({"model": listing.name}))
-        return Served(weights=props.get("model_path", ""), slots=props.get("total_slots"))
+        return Served(
+            weights=props.get("model_path", ""),
+            slots=props.get("total_slots"),
+            arguments=(listing.openai.get("status") or {}).get("args", []),
+        )
     if not isinstance(backend, Ollama):
         return Served()
-    show = await get("/api/show", {"model": listing.name, "verbose": True})
-    if show.get("remote_host"):
+    body = {"model": listing.name, "verbose": True}
+    show = await backend.http.call("/api/show", Show, body, authorization)
+    if show.remote_host:
         raise Unsupported(f"{listing.name} is a cloud model. It doesn't run on this server.")
-    weights = re.search(r"^FROM (.*)", show.get("modelfile", ""), re.MULTILINE)
-    num_ctx = re.search(r"^num_ctx\s+(\d+)$", show.get("parameters", ""), re.MULTILINE)
-    tags = (await get("/api/tags"))["models"]
+    stored = named(await entries(backend.http, STORED, authorization), listing.name)
     return Served(
         version=(await get("/api/version"))["version"],
-        weights=weights[1] if weights else "",
-        metadata=show.get("model_info"),
-        digest=next((tag["digest"] for tag in tags if tag["name"] == listing.name), ""),
-        num_ctx=int(num_ctx[1]) if num_ctx else None,
+        weights=next(iter(show.weights), ""),
+        metadata=show.model_info,
+        digest=stored.digest if stored else "",
+        num_ctx=show.parameter("num_ctx"),
     )
 
 
@@ -92,7 +97,7 @@ async def residents(backend: Backend, authorization: str | None) -> dict[str, Re
     """Empty for any server but Ollama."""
     if not isinstance(backend, Ollama):
         return {}
-    running = await backend.http.call("/api/ps", _Residents, None, authorization)
+    running = await backend.http.call(LOADED, _Residents, None, authorization)
     return {resident.name: resident for resident in running.models or ()}
 
 
@@ -102,19 +107,29 @@ async def left_as_found(
 ) -> AsyncIterator[None]:
     """Afterwards unload the model if it wasn't loaded, and bring back any that it displaced."""
     before = await residents(backend, authorization)
+    others = await _loaded_names(backend, authorization)
     try:
         yield
     finally:
         try:
-            if not listing.loaded and await backend.unload(listing.name):
+            if not listing.loaded and await backend.unload(listing.name, authorization):
                 say(f"Unloaded {listing.name}.")
             now = await residents(backend, authorization)
             for old in before.values():
                 if _disturbed(old, now.get(old.name)):
                     say(f"Loading {old.name} again, with its window of {old.context_length:,}.")
                     await backend.http.read("/api/generate", _load(old), authorization)
+            for name in sorted(others - await _loaded_names(backend, authorization)):
+                say(f"Loading {name} again.")
+                await backend.model(Request(model=name, authorization=authorization))
         except LeadlineError as error:
             say(f"The server couldn't be put back as it was: {error}")
+
+
+async def _loaded_names(backend: Backend, authorization: str | None) -> set[str]:
+    """Empty for Ollama, whose models are put back with their own windows."""
+    listings = [] if isinstance(backend, Ollama) else await backend.listings(authorization)
+    return {listing.name for listing in listings if listing.loaded}
 
 
 def _disturbed(old: Resident, new: Resident | None) -> bool:

@@ -15,6 +15,7 @@ _LONGEST_TRIED = 4096
 _STAND_IN = 2048
 """Filling a larger window could take many minutes, so where a request may choose, it asks this."""
 _TURNS = 12
+_TRIES = 5
 _PARTS = ("start", "system", "end")
 """In the order in which servers lose them. Changing a lost part costs no evaluation."""
 _ORDERS = ("Steer north and then south.", "Steer south and then north.")
@@ -97,25 +98,37 @@ class _Trial:
 
     async def _fates(self) -> dict[str, str]:
         """Empty where the server gives no probabilities, or ones that wander or never move."""
-        try:
-            last = await self._probabilities()
-        except UpstreamError:
-            return {}
-        if not last or last != await self._probabilities():
-            return {}
         fates = {}
+        last = await self._probabilities()
         for part in _PARTS:
             self._marks[part] = _ORDERS[1]
-            fates[part] = "lost" if await self._probabilities() == last else "kept"
-            # A prompt that comes from the cache rounds differently from one just evaluated.
-            last = await self._probabilities()
+            if not last or not (now := await self._probabilities(last)):
+                break
+            fates[part], last = "lost" if now == last else "kept", now
         return fates if "kept" in fates.values() else {}
 
-    async def _probabilities(self) -> Sequence[Json]:
-        reply, _ = await self._subject.ask(self._messages(), num_ctx=self._num_ctx, extra=_LOGPROBS)
-        return reply.logprobs
+    async def _probabilities(self, known: Sequence[Json] | None = None) -> Sequence[Json]:
+        """The first answer that has been seen before. Empty if none repeats.
+
+        A cached prompt rounds differently from a fresh one, and a full window can yield noise.
+        """
+        seen = [known]
+        for _ in range(_TRIES):
+            try:
+                reply, _ = await self._subject.ask(
+                    self._messages(), num_ctx=self._num_ctx, extra=_LOGPROBS
+                )
+            except UpstreamError:
+                break
+            if reply.logprobs and reply.logprobs in seen:
+                return reply.logprobs
+            seen.append(reply.logprobs)
+        return ()
 
     def _messages(self) -> list[Message]:
         # Ollama keeps a prompt's first few tokens whatever it cuts, so the marks come after them.
-        marks = [f"Here are the orders for today. {self._marks[part]}" for part in _PARTS]
+        marks = [
+            f"Here are the orders for today. {self._marks[part]} Which way first?"
+            for part in _PARTS
+        ]
         return self._shape(self._texts, *marks)

@@ -6,7 +6,7 @@ import click
 
 from leadline.cli.one_server import find_server, print_json, server_options
 
-FOUND = 3
+FOUND = 10
 
 
 @click.command("doctor")
