@@ -38,7 +38,6 @@ def test_no_cliff_claims_no_more_than_was_tried(run):
     ("scores", "cases", "words"),
     [
         ((0.3, 0.3), 120, "too poor to judge: 30% with no filler at all. Try another model"),
-        ((0.9, 0.4), 120, "well under 2,000 tokens"),
         ((0.9, 0.9), 10, "more cases"),
         ((None, None), 10, "no reply at the baseline could be scored"),
     ],
@@ -47,6 +46,12 @@ def test_no_safe_depth_says_why(run, scores, cases, words):
     title, text = advice(run("a", *scores, suite=quiz(cases)))
     assert title == "No safe depth was found for a."
     assert words in text
+
+
+def test_a_fall_at_the_first_depth_still_gives_a_ceiling(run):
+    title, text = advice(run("a", 0.9, 0.4))
+    assert title == "Keep a well under 2,000 tokens."
+    assert text.endswith("No depth was shown to be safe. Probe shallower depths.")
 
 
 def test_the_leader_on_an_empty_window_is_not_chosen_if_it_falls(run):
@@ -83,7 +88,7 @@ def test_one_model_under_two_fillers_gets_the_shallower_advice(run):
 
 def test_runs_with_no_safe_depth_are_still_compared(run):
     title, text = advice(run("a", 0.4, 0.1), run("b", 0.45, 0.4))
-    assert title == "No depth was shown to be safe across these 2 runs."
+    assert title == "b does best at 2,000 tokens, but no depth was shown to be safe."
     assert "b scores 40% on quiz at 2,000 tokens, clearly ahead of a with 10%." in text
 
 

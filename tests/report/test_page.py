@@ -31,11 +31,12 @@ def test_click_through_to_a_case(report):
         assert dialog.locator(".reply").inner_text() == "I don't know."
 
         dialog.locator("summary").first.click()
-        blocks = dialog.locator("details pre div")
-        blocks.first.wait_for()
+        dialog.locator("details pre").first.wait_for()
+        shown = dialog.locator(".passage pre").evaluate_all(
+            "all => all.map(pre => [...pre.childNodes].map(part => part.textContent).join('\\n'))"
+        )
         sent = [message.text for message in run.request(attempts[-1]).messages]
-        assert "\n".join(blocks.all_text_contents()) in sent
-        assert sent[-1] in dialog.locator("pre").all_text_contents()
+        assert shown[: len(sent)] == sent
 
         page.keyboard.press("ArrowLeft")
         assert dialog.locator(".verdict").inner_text() == "Passed"

@@ -41,11 +41,9 @@ def headline(comparison: Comparison) -> Headline:
         remarks += _rival(comparison, ranking, picks[-1])
         remarks += [*_passed_over(comparison, ranking, picks[-1]), *_fallen_leader(ranking, picks)]
     elif len(entries) == 1:
-        title = f"No safe depth was found for {entries[0].label}."
-        lead = f"On {comparison.suite}, {entries[0].summary.reason}. {_remedy(entries[0])}"
+        title, lead = _unsafe(entries[0], comparison.suite)
     else:
-        title = f"No depth was shown to be safe across these {len(entries)} runs."
-        lead = " ".join(_best_of_none(comparison, ranking))
+        title, lead = _best_of_none(comparison, ranking)
     return Headline(
         title, lead, [*remarks, *_guarded(picks or entries), *_caveats(comparison)], picks
     )
@@ -181,31 +179,42 @@ def _fallen_leader(ranking: Ranking, picks: list[Entry]) -> Iterator[str]:
         )
 
 
-def _remedy(entry: Entry) -> str:
-    summary = entry.summary
-    if not summary.finished:
-        return "Give the same probe command again to resume it."
+def _unsafe(entry: Entry, suite: str) -> tuple[str, str]:
+    summary, degraded = entry.summary, entry.degraded
+    title = f"No safe depth was found for {entry.label}."
+    finding, remedy = f"On {suite}, {summary.reason}.", "Probe again with more cases."
     if summary.baseline.score is None:
-        return "The run's notes say why."
-    if summary.baseline.score < POOR_BASELINE:
-        return "Try another model, or an easier suite."
-    if degraded := entry.degraded:
-        return f"Keep its prompts well under {degraded.tokens:,} tokens, and probe shallower."
-    return "Probe again with more cases."
+        remedy = "The run's notes say why."
+    elif summary.baseline.score < POOR_BASELINE:
+        remedy = "Try another model, or an easier suite."
+    elif degraded:
+        title = f"Keep {entry.label} well under {degraded.tokens:,} tokens."
+        finding = (
+            f"It scores {_score(entry, BASELINE)} on {suite} with no filler, and degrades to "
+            f"{percent(degraded.score)} at {degraded.tokens:,}. No depth was shown to be safe."
+        )
+        remedy = "Probe shallower depths." if degraded is summary.depths[0] else remedy
+    return title, f"{finding} {remedy}" if summary.finished else finding
 
 
-def _best_of_none(comparison: Comparison, ranking: Ranking) -> Iterator[str]:
-    scores = scores_at(level := ranking.levels[-1]) if ranking.levels else {}
+def _best_of_none(comparison: Comparison, ranking: Ranking) -> tuple[str, str]:
+    """The leader at the deepest level that the most runs tried."""
+    title, lead = f"No depth was shown to be safe across these {len(comparison.entries)} runs.", []
+    level = max(reversed(ranking.levels), key=lambda level: len(scores_at(level)), default={})
+    scores = scores_at(level)
     best, *rest = scores or comparison.entries
     if scores:
         where = f"at {level_name(level)} tokens" if level[best] else "with no filler"
-        lead = "clearly ahead of" if ranking.beats(level, best, rest[0]) else "within noise of"
-        yield (
+        clear = ranking.beats(level, best, rest[0])
+        if clear:
+            title = f"{best.label} does best {where}, but no depth was shown to be safe."
+        lead.append(
             f"{best.label} scores {percent(scores[best])} on {comparison.suite} {where}, "
-            f"{lead} {rest[0].label} with {percent(scores[rest[0]])}."
+            f"{'clearly ahead' if clear else 'within noise'} of {rest[0].label} with "
+            f"{percent(scores[rest[0]])}."
         )
-    for entry in [entry for entry in (best, *rest) if entry.summary.reason][:1]:
-        yield f"For {entry.label}, {entry.summary.reason}."
+    reasons = [f"For {e.label}, {e.summary.reason}." for e in (best, *rest) if e.summary.reason]
+    return title, " ".join(lead + reasons[:1])
 
 
 def _caveats(comparison: Comparison) -> Iterator[str]:

@@ -80,4 +80,4 @@ def _spark(result: Result, with_bar: bool) -> Text:
         return Text("-".rjust(5 if with_bar else 3))
     verdict = _verdict(result)
     bar = "▁▂▃▄▅▆▇█"[round(7 * result.score)] * 2 if with_bar else ""
-    return Text(f"{bar}{100 * result.score:3.0f}{_MARKS[verdict]}", _COLOURS[verdict])
+    return Text(f"{bar}{percent(result.score)[:-1]:>3}{_MARKS[verdict]}", _COLOURS[verdict])

@@ -35,7 +35,8 @@ def spelled_reply(turn: Step | Message) -> str:
 
 
 def percent(share: float | None) -> str:
-    return MISSING if share is None else f"{share:.0%}"
+    """Only a perfect score is `100%`."""
+    return MISSING if share is None else f"{share if share >= 1 else min(share, 0.99):.0%}"
 
 
 def number(count: float | None) -> str:

@@ -32,8 +32,8 @@ class _Scale:
 
     def __init__(self, depths: Sequence[int], left: float, right: float) -> None:
         self.left, self.right = left, right
-        self._low = log2(min(filter(None, depths)))
-        self._span = max(log2(max(depths)) - self._low, 0.01)
+        self._span = max(log2(max(depths) / min(filter(None, depths))), 1)
+        self._low = log2(max(depths)) - self._span
         self._start = left + 26
         self._first = self._start + max(48, (right - left) / max(self._span + 1.5, 3.5))
 

@@ -2,7 +2,7 @@
 "use strict";
 
 const ROWS = 150; // Added to the grid at a time.
-const LONG = 1500; // A message with more characters starts folded.
+const LONG = 5000; // A text with more characters is laid out in blocks.
 const SIGNS = { passed: "✓", failed: "✕", unscored: "?" };
 const dialog = document.getElementById("case");
 
@@ -41,7 +41,7 @@ async function unpack(base64) {
 
 function folded(title, content) {
   const details = make("details", {}, make("summary", {}, title));
-  details.addEventListener("toggle", () => details.append(content()), { once: true });
+  details.addEventListener("toggle", () => details.append(...content()), { once: true });
   return details;
 }
 
@@ -55,10 +55,8 @@ function longText(lines) {
 }
 
 function passage(role, text) {
-  if (text.length > LONG) {
-    return folded(`${role}: ${count(text.length)} characters`, () => longText(text.split("\n")));
-  }
-  return make("div", {}, make("div", { className: "role" }, role), make("pre", {}, text));
+  const body = text.length > LONG ? longText(text.split("\n")) : make("pre", {}, text);
+  return make("div", { className: "passage" }, make("div", { className: "role" }, role), body);
 }
 
 function messages(run, spans) {
@@ -68,32 +66,34 @@ function messages(run, spans) {
   ]);
 }
 
+/** What all cases share starts folded, so that the question and the reply are in view. */
 function prompt(run, attempt) {
-  const opening = messages(run, run.openings[attempt.opening]);
-  const filler = opening.length > 4 ? opening.filter(([role]) => !/system|tools/.test(role)) : [];
-  const spelled = () => longText(filler.map(([role, text]) => `${role}: ${text}\n`));
+  const spell = (spans) => messages(run, spans).map((message) => passage(...message));
+  const opening = run.openings[attempt.opening];
   return [
-    ...opening.slice(0, opening.length - filler.length).map((message) => passage(...message)),
-    filler.length > 0 && folded(`filler: ${count(filler.length)} messages`, spelled),
-    ...messages(run, attempt.turns).map((message) => passage(...message)),
+    opening.length > 0 && folded("System text, tools and filler", () => spell(opening)),
+    ...spell(attempt.turns),
   ];
 }
 
 function reply(attempt) {
-  const answer = attempt.text;
   return [
-    attempt.thinking && passage("thinking", attempt.thinking),
-    answer ? make("pre", { className: "reply" }, answer) : make("p", { className: "note" }, "None."),
+    attempt.thinking && folded("Thinking", () => [make("pre", {}, attempt.thinking)]),
+    attempt.text
+      ? make("pre", { className: "reply" }, attempt.text)
+      : make("p", { className: "note" }, "Empty."),
   ];
 }
 
 function openCase(run, row, chosen) {
   const others = row.cells.flatMap((attempts, column) =>
     attempts.map((attempt, sample) => {
-      const name = columnName(run.columns[column]) + (attempts[1] ? ` #${sample + 1}` : "");
+      const name = columnName(run.columns[column]);
       const sign = make("span", { className: outcome(attempt) }, SIGNS[outcome(attempt)]);
       const onclick = () => openCase(run, row, attempt);
-      return make("button", { ariaPressed: String(attempt === chosen), onclick }, sign, ` ${name}`);
+      const ariaLabel = `${name}, sample ${sample + 1}: ${attempt.kind}`;
+      const properties = { ariaPressed: String(attempt === chosen), ariaLabel, onclick };
+      return make("button", properties, sample === 0 && `${name} `, sign);
     }),
   );
   const figures = [
