@@ -39,7 +39,7 @@ async def show(
         def so_far() -> Group:
             """A line for each answer, if more would scroll."""
             whole = _answers(trial, marks, wrap=True)
-            fits = len(out.render_lines(whole)) < out.height
+            fits = len(out.render_lines(whole)) < out.height - 4  # The introduction stays in view.
             return whole if fits else _answers(trial, marks, wrap=False)
 
         with Live(console=out, get_renderable=so_far, transient=True):

@@ -88,6 +88,7 @@ class Recorder:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """What is still waiting when the block ends gets one last try."""
+        self._stop.clear()
         writer = asyncio.create_task(self._keep_writing())
         try:
             yield

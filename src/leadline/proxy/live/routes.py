@@ -33,7 +33,7 @@ class Monitor:
     def __init__(self, router: Router, access: Access, run_page: RunPage | None) -> None:
         self._router, self._access, self._run_page = router, access, run_page
         self._version = version("leadline")
-        self._recorder = recorder = Recorder(default_path())
+        self.recorder = recorder = Recorder(default_path())
         self._metrics = Metrics()
         self._seen: LRUCache[str, state.Seen] = LRUCache(256)
         self._drawing = asyncio.Lock()
@@ -63,26 +63,26 @@ class Monitor:
 
     def _account(self, record: Record) -> None:
         entry = entry_of(record)
-        self._recorder.add(entry)
+        self.recorder.add(entry)
         self._metrics.count(entry)
         if entry.tokens and entry.tokens.forwarded:
             self._seen[entry.model] = state.Seen(entry.time, entry.tokens.window, record.safe_depth)
 
     async def _recording(self, _: web.Application) -> AsyncIterator[None]:
-        async with self._recorder.running():
+        async with self.recorder.running():
             yield
 
     async def _activity(self, _: web.Request) -> web.Response:
-        unsaved = self._recorder.unsaved()  # First, or an entry saved meanwhile is in neither.
-        stored = await asyncio.to_thread(state.read_store, self._recorder.path)
-        return json_response(state.activity(stored, unsaved, self._recorder.trouble))
+        unsaved = self.recorder.unsaved()  # First, or an entry saved meanwhile is in neither.
+        stored = await asyncio.to_thread(state.read_store, self.recorder.path)
+        return json_response(state.activity(stored, unsaved, self.recorder.trouble))
 
     async def _models(self, request: web.Request) -> web.Response:
         try:
             listings = await self._listings(request)
         except LeadlineError as error:
             return json_response({"models": [], "trouble": str(error)})
-        stored = await asyncio.to_thread(state.read_store, self._recorder.path)
+        stored = await asyncio.to_thread(state.read_store, self.recorder.path)
         models = [
             state.model(guard, listing, stored.profiles, self._seen.get(listing.name))
             for guard, listing in listings
@@ -92,7 +92,7 @@ class Monitor:
 
     async def _run(self, request: web.Request) -> web.Response:
         def draw(run_page: RunPage) -> str:
-            with Store(self._recorder.path) as store:
+            with Store(self.recorder.path) as store:
                 return run_page(store, int(request.match_info["run"]))
 
         if not self._run_page:
@@ -106,7 +106,7 @@ class Monitor:
 
     async def _health(self, _: web.Request) -> web.Response:
         """Another Leadline knows this one by the first key, and won't take it for a server."""
-        ledger = "failing" if self._recorder.trouble else "ok"
+        ledger = "failing" if self.recorder.trouble else "ok"
         return json_response({"leadline": self._version, "status": "ok", "ledger": ledger})
 
     async def _ready(self, request: web.Request) -> web.Response:
