@@ -56,9 +56,9 @@ class Subject:
         return reply, reply.usage
 
 
-def filler(words: int) -> str:
-    """Text that no cache has seen, of at least one token a word."""
-    return " ".join(random.choices(_WORDS.split(), k=words))
+def filler(words: int, seed: int | None = None) -> str:
+    """Text of at least one token a word. Without a seed, no cache has seen it."""
+    return " ".join(random.Random(seed).choices(_WORDS.split(), k=words))
 
 
 def whole_number(text: str | None) -> int | None:

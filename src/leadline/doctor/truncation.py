@@ -82,7 +82,7 @@ _VERBS = {"lost": "loses", "kept": "keeps"}
 class _Trial:
     def __init__(self, subject: Subject, shape: Shape, window: int, num_ctx: int | None) -> None:
         self._subject, self._shape, self._window, self._num_ctx = subject, shape, window, num_ctx
-        self._texts = [filler(window * 2 // _TURNS + 1) for _ in range(_TURNS)]
+        self._texts = [filler(window * 2 // _TURNS + 1, seed) for seed in range(_TURNS)]
         self._marks = dict.fromkeys(_PARTS, _ORDERS[0])
 
     async def run(self) -> Json:
