@@ -13,6 +13,7 @@ from leadline.backends import USUAL_PORTS, find_servers
 from leadline.cli.terminal import console, plain, progress_bars
 from leadline.conversation import LeadlineError, Unreachable
 from leadline.proxy import Proxy, ProxySettings, run_proxy
+from leadline.proxy.process import tune_interpreter
 from leadline.report import run_page
 
 _MODELS_SHOWN = 8
@@ -37,6 +38,7 @@ def serve(
                     )
                 )
             settings = replace(settings, upstream=(running.url, *settings.upstream))
+        tune_interpreter()
         if sys.platform == "win32":
             asyncio.run(_run(settings))
         else:
