@@ -20,10 +20,10 @@ from benchmarks.rig import run_proxy
 from benchmarks.standin import CHAT, Json
 
 
-def run_instant(real: str, pause: float = 0) -> AbstractContextManager[str]:
-    """`pause` is the seconds between streamed pieces."""
-    command = f"{shlex.quote(sys.executable)} -m {__name__} {{upstream}} {{port}} {pause}"
-    return run_proxy(command, real, 0)
+def run_instant(real: str, pause: float = 0, together: int = 1) -> AbstractContextManager[str]:
+    """`pause` is the seconds between streamed pieces. No stream begins until `together` can."""
+    command = [sys.executable, "-m", __name__, real, "{port}", str(pause), str(together)]
+    return run_proxy(shlex.join(command), real, 0)
 
 
 def words(seed: int, count: int) -> list[str]:
@@ -67,8 +67,8 @@ def _ollama(text: str, generate: bool, usage: tuple[int, int] | None) -> Json:
 
 
 class _Upstream:
-    def __init__(self, real: str, pause: float) -> None:
-        self._real, self._pause = real, pause
+    def __init__(self, real: str, pause: float, together: int) -> None:
+        self._real, self._pause, self._start = real, pause, asyncio.Barrier(together)
 
     async def connect(self, _: web.Application) -> AsyncIterator[None]:
         async with ClientSession(self._real) as self._session:
@@ -101,6 +101,7 @@ class _Upstream:
         kind = "application/x-ndjson" if ollama else "text/event-stream"
         frame = b"%b\n" if ollama else b"data: %b\n\n"
         response = web.StreamResponse(headers={"Content-Type": kind})
+        await self._start.wait()
         await response.prepare(request)
         for text in texts:
             await response.write(frame % piece(text, False))
@@ -110,8 +111,9 @@ class _Upstream:
         return response
 
 
-def _serve(real: str, port: int, pause: float) -> None:
-    upstream, app = _Upstream(real, pause), web.Application(client_max_size=2**27)
+def _serve(real: str, port: int, pause: float, together: int) -> None:
+    upstream = _Upstream(real, pause, together)
+    app = web.Application(client_max_size=2**27)
     app.cleanup_ctx.append(upstream.connect)
     for route in (CHAT, "/v1/completions", "/api/chat", "/api/generate"):
         app.router.add_post(route, upstream.generate)
@@ -121,4 +123,4 @@ def _serve(real: str, port: int, pause: float) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1], int(sys.argv[2]), float(sys.argv[3]))
+    _serve(sys.argv[1], int(sys.argv[2]), float(sys.argv[3]), int(sys.argv[4]))

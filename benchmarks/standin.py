@@ -38,8 +38,12 @@ class StandIn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.judge, self.window = judge, window
         self.prompts: list[Prompt] = []
+        self._refusals: dict[bytes, tuple[int, bytes]] = {}
+        """A proxy may send one refused prompt again a thousand times."""
 
     def chat(self, data: bytes) -> tuple[int, bytes]:
+        if data in self._refusals:
+            return self._refusals[data]
         status, rendered = exchange(self.judge, "/apply-template", data)
         if status != 200:
             return status, rendered
@@ -47,7 +51,7 @@ class StandIn(ThreadingHTTPServer):
         counting = json.dumps({"content": text, "add_special": True}).encode()
         tokens = json.loads(exchange(self.judge, "/tokenize", counting)[1])["tokens"]
         if len(tokens) >= self.window:
-            return exchange(self.judge, CHAT, data)  # Its own refusal.
+            return self._refusals.setdefault(data, exchange(self.judge, CHAT, data))
         body = json.loads(data)
         self.prompts.append(Prompt(body, text, tokens))
         return 200, _reply(body, len(tokens))

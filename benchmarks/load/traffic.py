@@ -1,13 +1,11 @@
 """Many requests at once, one huge one, and a great many in a row."""
 
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
 from random import Random
 from statistics import median
-from threading import Barrier
 
 from msgspec import json
 
@@ -24,27 +22,23 @@ CONVERSATIONS = 50_000
 
 def streams(bench: Bench) -> Json:
     """All are open at one time, and each must get its own pieces, in order, and an ending."""
-    open_ = Barrier(STREAMS, timeout=60)
     chats = list(islice(histories.small("streams", bench.count), STREAMS))
-    chats[::16] = [next(histories.growing("agent", 40_000, n, bench.count)) for n in range(16)]
+    for place in range(0, STREAMS, 16):
+        chats[place] = next(histories.growing("agent", 40_000, place, bench.count))
 
-    def stream(url: str, seed: int) -> tuple[bool, float, float]:
-        request = histories.body(
-            bench.model, chats[seed], seed=seed, stream=True, max_tokens=PIECES
-        )
+    def is_whole(url: str, seed: int) -> bool:
+        asked = {"seed": seed, "stream": True, "max_tokens": PIECES}
         with closing(Link(url)) as link:
-            open_.wait()
-            response, began = link.post(request), time.monotonic()
+            response = link.post(histories.body(bench.model, chats[seed], **asked))
             *events, last = [line[6:].strip() for line in response if line.startswith(b"data: ")]
         choices = [json.decode(event)["choices"][0] for event in events]
-        whole = [choice["delta"]["content"] for choice in choices] == [*words(seed, PIECES), ""]
+        texts = [choice["delta"]["content"] for choice in choices]
         ended = choices[-1]["finish_reason"] == "stop" and last == b"[DONE]"
-        return whole and ended, began, time.monotonic()
+        return ended and texts == [*words(seed, PIECES), ""]
 
-    with bench.serve(pause=0.05) as (url, _), ThreadPoolExecutor(STREAMS) as pool:
-        whole, began, ended = zip(*pool.map(stream, [url] * STREAMS, range(STREAMS)), strict=True)
-    at_once = sum(start < min(ended) for start in began)
-    return {"whole": sum(whole), "open_at_once": at_once, "holds": sum(whole) == at_once == STREAMS}
+    with bench.serve(pause=0.02, together=STREAMS) as (url, _), ThreadPoolExecutor(STREAMS) as pool:
+        whole = sum(pool.map(is_whole, [url] * STREAMS, range(STREAMS)))
+    return {"whole": whole, "of": STREAMS, "holds": whole == STREAMS}
 
 
 def giant(bench: Bench) -> Json:
