@@ -124,7 +124,12 @@ class Backend(ABC):
         self._models.clear()
 
     async def tool_tokens(self, request: Request) -> int:
-        """What `request.tools` adds to the prompt."""
+        """What `request.tools` adds to the prompt, or what the template adds to an infill."""
+        if request.kind == "infill":
+            model = await self.model(request)
+            return await self._once(
+                self._tools, (model.digest, "infill"), lambda: self._infill_tokens(request, model)
+            )
         if not request.tools:
             return 0
         model = await self.model(request)
@@ -185,6 +190,10 @@ class Backend(ABC):
 
     @abstractmethod
     async def _embed(self, request: EmbedRequest) -> Vectors: ...
+
+    async def _infill_tokens(self, request: Request, model: Model) -> int:
+        """Beyond the three markers that the meter allows for."""
+        return 0
 
     async def _metadata(self, request: Request) -> Mapping[str, Any] | None:
         """The model's GGUF keys, vocabulary included, where they are in reach."""

@@ -57,6 +57,11 @@ def server_url(address: str) -> str:
     return str(url).rstrip("/").removesuffix("/v1")
 
 
+def stream_headers(path: str) -> dict[str, str]:
+    """llama-server closes a stream's connection unannounced, which fails the next call on it."""
+    return {} if path.startswith("/api/") else {"Connection": "close"}
+
+
 def refusal(error: object, status: int = 502) -> LeadlineError:
     """Leadline's error for a server's `error` value, which is a text or an object."""
     message = str(error.get("message", error) if isinstance(error, dict) else error)
@@ -124,16 +129,17 @@ class Http:
         self, path: str, body: Json, authorization: str | None
     ) -> AsyncGenerator[bytes, None]:
         """Each line that isn't blank, as soon as it is whole."""
-        async with self._open_json(path, body, authorization) as response:
+        async with self._open_json(path, body, authorization, **stream_headers(path)) as response:
             await _check(response)
             while line := await response.content.readline(max_line_length=2**26):
                 if line := line.strip():
                     yield line
 
     def _open_json(
-        self, path: str, body: Json | None, authorization: str | None
+        self, path: str, body: Json | None, authorization: str | None, **headers: str
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
-        headers = {"Authorization": authorization} if authorization else {}
+        if authorization:
+            headers["Authorization"] = authorization
         if body is None:
             return self.open("GET", path, headers=headers)
         headers["Content-Type"] = "application/json"

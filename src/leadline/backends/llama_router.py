@@ -1,12 +1,17 @@
 """The models in llama-server's list, which in router mode are loaded as they are needed."""
 
 import asyncio
+from time import monotonic
+from urllib.parse import urlencode
 
 from msgspec import Struct
 
 from leadline.backends.base import unknown_model
 from leadline.backends.http import Http
 from leadline.conversation import UpstreamError
+
+SILENCE_SECONDS = 30.0
+"""How long a model's process may take to open its port."""
 
 
 class Meta(Struct):
@@ -45,6 +50,11 @@ class Entry(Struct):
         return self.status.value if self.status else "loaded"
 
     @property
+    def downloads(self) -> bool:
+        arguments = self.status.args if self.status else ()
+        return not {"--hf-repo", "--model-url", "--docker-repo"}.isdisjoint(arguments)
+
+    @property
     def runs(self) -> bool:
         return self.state in ("loaded", "sleeping")
 
@@ -78,8 +88,26 @@ async def load(http: Http, entry: Entry, authorization: str | None) -> Entry:
         except UpstreamError:
             if (await find(http, entry.id, authorization)).state == "unloaded":
                 raise  # Otherwise another request has just asked for it.
+    heard = monotonic()
     while (entry := await find(http, entry.id, authorization)).state == "loading":
+        if entry.downloads or await _has_process(http, entry.id, authorization):
+            heard = monotonic()
+        elif monotonic() > heard + SILENCE_SECONDS:
+            break
         await asyncio.sleep(0.05)
-    if entry.status and entry.status.failed:
+    if entry.state == "loading" or (entry.status and entry.status.failed):
         raise UpstreamError(f"llama-server couldn't load '{entry.id}'. Its log says why.", 500)
     return entry
+
+
+def props_path(name: str) -> str:
+    return "/props?" + urlencode({"model": name, "autoload": "false"})
+
+
+async def _has_process(http: Http, name: str, authorization: str | None) -> bool:
+    """A model's process answers while it loads. The router can miss that one has died."""
+    try:
+        await http.read(props_path(name), None, authorization)
+    except UpstreamError as error:
+        return "proxy error" not in str(error)
+    return True

@@ -6,7 +6,6 @@ import re
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
 from cachetools import LRUCache
 from msgspec import Struct
@@ -22,6 +21,7 @@ from leadline.conversation import Json, Overflow, Request, UnknownModel, Unsuppo
 from leadline.tokens.gguf import read_metadata
 
 _THINKS = re.compile(r"enable_thinking|reasoning_effort|<think>|\[THINK\]")
+_NOT_READY = re.compile("not loaded|not running|proxy error|Loading model")
 _BEFORE, _AFTER = "LEADLINEPREFIX", "LEADLINESUFFIX"
 
 
@@ -63,6 +63,7 @@ class LlamaServer(OpenAIServer):
     def __init__(self, http: Http) -> None:
         super().__init__(http)
         self._infill_frames: LRUCache[Hashable, str] = LRUCache(16)
+        self._samples: LRUCache[Hashable, bytes] = LRUCache(256)
         self._windows: LRUCache[Hashable, int] = LRUCache(256)
 
     async def listings(self, authorization: str | None = None) -> list[Listing]:
@@ -146,7 +147,11 @@ class LlamaServer(OpenAIServer):
         entry, props = await self._running(request.model, request.authorization)
         defaults, meta = props.default_generation_settings, entry.meta or Meta()
         facts = f"{meta.n_params} {meta.size} {props.chat_template}"
-        digest = hashlib.sha256(facts.encode() + _sample(Path(props.model_path))).hexdigest()
+        path = Path(props.model_path)
+        sample = await self._once(
+            self._samples, _version(path), lambda: asyncio.to_thread(_sample, path)
+        )
+        digest = hashlib.sha256(facts.encode() + sample).hexdigest()
         template = await self._template(request, digest, defaults.n_ctx)
         cap = (defaults.params or _Parameters()).n_predict
         return Model(
@@ -172,15 +177,24 @@ class LlamaServer(OpenAIServer):
     async def _encode(self, request: Request) -> tuple[str, Json]:
         route, body = await super()._encode(request)
         if request.kind == "infill":
-            digest = (await self.model(request)).digest
-            frame = await self._once(self._infill_frames, digest, lambda: self._frame(request))
+            frame = await self._frame(request)
             sides = {_BEFORE: body["prompt"], _AFTER: body.pop("suffix")}
             body["prompt"] = re.sub(f"{_BEFORE}|{_AFTER}", lambda match: sides[match[0]], frame)
         if request.kind != "chat" and request.schema is not None and request.route != route:
             body["json_schema"] = request.schema
         return route, body
 
+    async def _infill_tokens(self, request: Request, model: Model) -> int:
+        bare = re.sub(f"{_BEFORE}|{_AFTER}", "", await self._frame(request))
+        tokens = await self.counting(request, model.window).count_text(bare)
+        return max(tokens - model.meter.frame(request), 0)
+
     async def _frame(self, request: Request) -> str:
+        model = await self.model(request)
+        key = (model.digest, model.window)
+        return await self._once(self._infill_frames, key, lambda: self._ask_frame(request))
+
+    async def _ask_frame(self, request: Request) -> str:
         """The model's fill-in-the-middle prompt around two placeholders.
 
         `/v1/completions` ignores `suffix`, and `/infill` cuts both sides in silence.
@@ -194,18 +208,20 @@ class LlamaServer(OpenAIServer):
             if error.status == 501:
                 raise Unsupported(f"`suffix` can't be used: {error}") from error
             raise
+        if _BEFORE not in echo.prompt or _AFTER not in echo.prompt:
+            raise Unsupported("`suffix` can't be used: llama-server's --batch-size is too small.")
         _, props = await self._running(request.model, request.authorization)
         return echo.prompt.removeprefix(props.bos_token)
 
     async def _props(self, name: str, authorization: str | None) -> _Props | None:
-        """None if a router hasn't loaded the model."""
-        path = "/props?" + urlencode({"model": name, "autoload": "false"})
+        """None if the model isn't loaded yet."""
+        path = llama_router.props_path(name)
         try:
             return await self.http.call(path, _Props, None, authorization)
         except UnknownModel:
             return None
         except UpstreamError as error:
-            if "not loaded" in str(error) or "not running" in str(error):
+            if _NOT_READY.search(str(error)):
                 return None
             raise
 
@@ -234,11 +250,23 @@ def _launch(entry: Entry) -> Hashable:
     return entry.id, entry.status and entry.status.preset
 
 
-def _sample(path: Path) -> bytes:
-    """The end of the weights, which tells two tunings of one model apart. Else the file's name."""
+def _version(path: Path) -> Hashable:
     try:
+        stat = path.stat()
+    except OSError:
+        return path
+    return path, stat.st_size, stat.st_mtime_ns
+
+
+def _sample(path: Path) -> bytes:
+    """Slices of the weights, which tell two tunings of one model apart. Else the file's name."""
+    digest = hashlib.sha256()
+    try:
+        size = path.stat().st_size
         with path.open("rb") as file:
-            file.seek(-(2**16), 2)
-            return file.read()
+            for place in range(0, size, size // 32 + 1):
+                file.seek(place)
+                digest.update(file.read(4096))
     except OSError:
         return path.name.encode()
+    return digest.digest()

@@ -150,6 +150,12 @@ class Ollama(Backend):
             window = await self._loader.load(request, entry)
             return window, await self._template(request, entry.digest, window)
 
+    async def _infill_tokens(self, request: Request, model: Model) -> int:
+        sample = Request(model="", kind="infill", messages=[Message("user", "1")] * 2)
+        prompt = await self.counting(request, model.window).render(sample) or ""
+        bos = model.meter.frame(replace(sample, kind="raw"))
+        return max(bos + model.meter.text(prompt) - model.meter.total(sample), 0)
+
     async def _metadata(self, request: Request) -> Json | None:
         body = {"model": request.model, "verbose": True}
         return (await self.http.call("/api/show", Show, body, request.authorization)).model_info

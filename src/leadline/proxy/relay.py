@@ -7,6 +7,7 @@ from aiohttp import ClientError, web
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from leadline.backends import Backend
+from leadline.backends.http import stream_headers
 from leadline.backends.ollama import Ollama
 from leadline.conversation import BadRequest, UnknownModel, Unsupported
 from leadline.dialects import DIALECTS, body
@@ -70,6 +71,8 @@ async def relay_to(backend: Backend, call: Call, data: bytes | None) -> web.Stre
     http = call.http
     _refuse_unguarded(backend, call)
     headers = _relayed(http.headers)
+    if http.method == "POST":
+        headers.update(stream_headers(call.path))
     if call.authorization:
         headers["Authorization"] = call.authorization
     if headers.pop("Content-Encoding", None):  # The body has been decoded on its way in.
