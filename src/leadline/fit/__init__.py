@@ -4,7 +4,17 @@
 stay in part and `recall` for the passages that come back.
 """
 
-from leadline.fit.fitter import Aids, Fitted, Fitter, Room, digest_tokens
+from leadline.fit.fitter import Aids, Fitted, Fitter, Room, digest_tokens, left_out
+from leadline.fit.render import Rendered
 from leadline.fit.wording import repeats_marker
 
-__all__ = ["Aids", "Fitted", "Fitter", "Room", "digest_tokens", "repeats_marker"]
+__all__ = [
+    "Aids",
+    "Fitted",
+    "Fitter",
+    "Rendered",
+    "Room",
+    "digest_tokens",
+    "left_out",
+    "repeats_marker",
+]

@@ -16,7 +16,8 @@ from leadline.fit.plan import Limits, Planner
 from leadline.fit.ranking import Likeness, Ranker
 from leadline.fit.recall import Quotes, Recaller
 from leadline.fit.render import Rendered, render
-from leadline.fit.weights import History, Scale, Weigher, Weight
+from leadline.fit.units import source_of
+from leadline.fit.weights import History, Scale, Weigher, Weight, quotable
 from leadline.tokens.meter import Meter
 
 _LEAST_ROOM = 256
@@ -57,6 +58,15 @@ _NO_AIDS = Aids()
 def digest_tokens(room: Room) -> int:
     """The most that a digest may take."""
     return min(room.budget // 8, 600)
+
+
+def left_out(request: Request, fitted: Fitted) -> list[str]:
+    """What a digest would stand for: each message that went or was shrunk, after its source."""
+    done = fitted.rendered
+    if done is None or (done.plan and not done.plan.task):  # With no user turn, there is no marker.
+        return []
+    texts = ((i, quotable(request.messages[i])) for i in sorted(done.evicted + done.shrunk))
+    return [f"{source_of(request.messages, i)}: {text}" for i, text in texts]
 
 
 class _Job(Struct, frozen=True):

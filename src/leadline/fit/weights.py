@@ -61,10 +61,7 @@ class Weight:
         """What the message costs on top of `size` until the next user message."""
         self.short = message.role == "user" and self.size <= _SHORT_TURN_TOKENS
         self.standing = _standing(message.text) if self.short else 0
-        self.quotable = message.text
-        """What recall may quote: the text, then the calls."""
-        if message.calls:
-            self.quotable += "".join([f"\n{call.name} {call.arguments}" for call in message.calls])
+        self.quotable = quotable(message)
         self.bounds: Sequence[int] = ()
         """Where the passages of `quotable` start, and where the last ends."""
         self.searchable: Sequence[str] = ()
@@ -91,6 +88,13 @@ class Weight:
 
     def passages(self) -> list[str]:
         return [self.quotable[start:stop] for start, stop in pairwise(self.bounds)]
+
+
+def quotable(message: Message) -> str:
+    """What recall may quote: the text, then the calls."""
+    if not message.calls:
+        return message.text
+    return "".join([message.text, *(f"\n{call.name} {call.arguments}" for call in message.calls)])
 
 
 def _standing(turn: str) -> int:

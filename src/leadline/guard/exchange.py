@@ -21,7 +21,7 @@ from leadline.conversation import (
     TooLong,
     Usage,
 )
-from leadline.fit import Room
+from leadline.fit import Rendered, Room
 from leadline.guard import checks
 from leadline.guard.pool import Caution, Claim
 from leadline.guard.settings import Settings
@@ -46,6 +46,7 @@ class Plan(Struct, frozen=True):
     safe_depth: int | None
     window_limits: bool
     """The reply would meet the window's end before any cap of the client's."""
+    rendered: Rendered | None = None
 
 
 class Exchange:
@@ -61,7 +62,7 @@ class Exchange:
     @classmethod
     async def begin(cls, guard: Guard, request: Request, request_id: str) -> Exchange:
         expect = None if request.expect is None else expectation(request.expect)
-        plan = await guard.plan(request)
+        plan = await guard.plan(request, calls="none")
         plan.receipt.request_id = request_id
         return cls(guard, request, expect, plan)
 
@@ -79,6 +80,7 @@ class Exchange:
 
     async def pieces(self) -> AsyncGenerator[Reply, None]:
         """The reply as it comes. Closing this cancels the call."""
+        await self._ask_aids()
         seen: list[Reply] = []
         while True:
             pool, claim = self._guard.pools[self.plan.model.name], self._claim()
@@ -101,6 +103,13 @@ class Exchange:
                 raise
             finally:
                 pool.leave(claim)
+
+    async def _ask_aids(self) -> None:
+        """Not in `begin`: other models may take minutes, and a stream needs its keep-alives."""
+        before = self.plan
+        if before.receipt.compacted and (before.settings.summarize or before.settings.embed_model):
+            self.plan = await self._guard.plan(self._request)
+            self.receipt.request_id = before.receipt.request_id
 
     def _claim(self) -> Claim:
         plan = self.plan

@@ -3,17 +3,17 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from cachetools import LRUCache
 
 from leadline.backends import Model
 from leadline.conversation import Request, Sizes
-from leadline.fit import Fitted, Fitter, Room
-from leadline.guard.settings import Settings
+from leadline.fit import Aids, Fitted, Fitter, Room
 from leadline.tokens.meter import Meter
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 _QUICK_CHARACTERS = 2**15
 _QUICK_MESSAGES = 256
@@ -28,10 +28,15 @@ class Fitting:
     async def sizes(self, request: Request, model: Model, tool_tokens: int) -> Sizes:
         return await self._run(request, model, lambda fitter: fitter.sizes(request, tool_tokens))
 
-    async def fit(self, request: Request, model: Model, room: Room, settings: Settings) -> Fitted:
+    async def fit(
+        self, request: Request, model: Model, room: Room, recall: bool, aids: Aids
+    ) -> Fitted:
         return await self._run(
-            request, model, lambda fitter: fitter.fit(request, room, recall=settings.recall)
+            request, model, lambda fitter: fitter.fit(request, room, recall=recall, aids=aids)
         )
+
+    async def in_thread(self, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
 
     async def _run(self, request: Request, model: Model, work: Callable[[Fitter], T]) -> T:
         fitter = self._fitters.get(model.meter)
@@ -39,7 +44,7 @@ class Fitting:
             fitter = self._fitters[model.meter] = Fitter(model.meter)
         if not model.meter.remote and _is_quick(request):
             return work(fitter)
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work, fitter)
+        return await self.in_thread(work, fitter)
 
 
 def _is_quick(request: Request) -> bool:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from leadline.backends import Backend, Listing, Model
 from leadline.conversation import Flag, Receipt, Reply, Request, Sizes, TooLong
 from leadline.fit import Fitted, Room
+from leadline.guard.aids import Aider, Calls, Find
 from leadline.guard.depths import Depths, ProfileSource
 from leadline.guard.exchange import Exchange, Plan
 from leadline.guard.fitting import Fitting
@@ -31,11 +32,14 @@ class Guard:
         backend: Backend,
         settings: Settings | None = None,
         profiles: ProfileSource | None = None,
+        find: Find | None = None,
     ) -> None:
+        """`find` gives the guard of the summariser and the embedder. By default it is this one."""
         self.backend = backend
         self.settings = settings or Settings()
         self.pools: defaultdict[str, Pool] = defaultdict(Pool)
         self.fitting = Fitting()
+        self._aider = Aider(self.fitting, find or self._itself, self._notify)
         self._depths = Depths(profiles, self._notify)
         self._said: LRUCache[str, bool] = LRUCache(1024)
 
@@ -59,7 +63,7 @@ class Guard:
             return min(asked, listing.trained_window or asked)
         return listing.window
 
-    async def plan(self, request: Request, share: float = 1) -> Plan:
+    async def plan(self, request: Request, share: float = 1, calls: Calls = "all") -> Plan:
         """`share` is the part of the window to trust."""
         settings = self.settings.for_model(request.model)
         request, model, flags = await self._prepare(request, settings)
@@ -73,7 +77,7 @@ class Guard:
             tool_tokens=await self.backend.tool_tokens(request),
             share=share,
         )
-        fitted = await self._fit(request, model, room, settings)
+        fitted = await self._fit(request, model, room, settings, calls)
         forwarded, receipt = fitted.request, fitted.receipt
         receipt.flags[:0] = flags
         _use_clients_indices(receipt, request)
@@ -88,7 +92,16 @@ class Guard:
                 note = f"max_tokens was lowered from {wanted} to {forwarded.max_tokens}, to fit."
                 receipt.flags.append(Flag("max_tokens_lowered", note))
         return Plan(
-            request, forwarded, receipt, model, room, settings, reserve, depth, window_limits
+            request,
+            forwarded,
+            receipt,
+            model,
+            room,
+            settings,
+            reserve,
+            depth,
+            window_limits,
+            fitted.rendered,
         )
 
     async def _prepare(
@@ -109,9 +122,11 @@ class Guard:
             flags += repairs
         return request, model, flags
 
-    async def _fit(self, request: Request, model: Model, room: Room, settings: Settings) -> Fitted:
+    async def _fit(
+        self, request: Request, model: Model, room: Room, settings: Settings, calls: Calls
+    ) -> Fitted:
         if settings.policy == "compact" and not request.strict and request.messages:
-            return await self.fitting.fit(request, model, room, settings)
+            return await self._aider.fit(request, model, room, settings, calls)
         sizes = await self.fitting.sizes(request, model, room.tool_tokens)
         total = sizes.total if request.messages else 0  # With none, the model is only loaded.
         receipt = Receipt(
@@ -129,6 +144,9 @@ class Guard:
             advice = f"{why}, so nothing was cut: shorten the prompt, or use a larger window."
             raise TooLong(sizes, room.ceiling, room.window, advice)
         return Fitted(request, receipt)
+
+    async def _itself(self, model: str, authorization: str | None) -> "Guard":
+        return self
 
     def _mention_window(self, model: Model, settings: Settings) -> None:
         how = "--num-ctx"

@@ -51,7 +51,7 @@ class Router:
                 if url not in self._guards:
                     connection = connect(url, authorization)
                     backend = await self._connections.enter_async_context(connection)
-                    self._guards[url] = Guard(backend, self._settings, self._profiles)
+                    self._guards[url] = Guard(backend, self._settings, self._profiles, self.find)
         return self._guards[url]
 
     async def guards(self, authorization: str | None) -> list[Guard]:
