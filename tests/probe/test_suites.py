@@ -1,5 +1,7 @@
 import json
+import re
 from itertools import islice
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -103,6 +105,9 @@ def test_yaml_arguments_keep_their_types(tmp_path):
     }
 
 
+MISTYPED = """prompt: Go
+tools: [{name: f, parameters: {properties: {zip: {type: string}}}}]
+expect: {calls: [{name: f, arguments: {zip: 10001}}]}"""
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
@@ -118,6 +123,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n i
         ("s.jsonl", json.dumps(CASE | {"expect": None}), "case 'a': expect"),
         ("s.jsonl", json.dumps(CASE | {"expect": {"calls": [{"name": "f"}]}}), "no tool named"),
         ("s.jsonl", json.dumps(CASE | {"prompt": "\ud83d"}), "half of a character"),
+        ("s.yaml", MISTYPED, 'case 1: expect.calls: zip of f: 10001 is not of type "string"'),
         ("s.jsonl", b"\xe9" + LINE.encode(), "not UTF-8"),
         ("s.yaml", YAML + "  prompt: Again\n", "line 4: .*repeated"),
         ("s.yaml", YAML.replace("Oslo", "!!python/name:os.getcwd ''"), "s.yaml"),
@@ -210,3 +216,14 @@ def test_bfcl_answers_pass_and_altered_ones_fail(test_data, name, size):
 def test_bfcl_irrelevance_wants_no_call(test_data):
     cases = read_suite(test_data / "bfcl" / "BFCL_v4_irrelevance.json").cases
     assert [case.expect.calls for case in cases] == [[]] * 240
+
+
+def test_the_manuals_examples_work(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "suites.md").read_text("utf-8")
+    blocks = re.findall(r"```(json|yaml|python)\n(.*?)```", page, re.DOTALL)
+    assert len(blocks) == 4
+    for language, text in blocks:
+        if language == "python":
+            exec(text, {})
+        else:
+            assert check_suite(read(tmp_path, f"s.{language}", text)) == []

@@ -49,10 +49,8 @@ def choose_depths(
             "or lower --max-tokens."
         )
     asked = [tokens_of(depth, window) for depth in settings.depths]
-    if not asked:
-        asked = [settings.require_depth] if settings.require_depth else _ladder(bare, deepest)
-    elif settings.require_depth and max(asked) < settings.require_depth:
-        asked.append(settings.require_depth)
+    asked += [settings.require_depth] if settings.require_depth else []
+    asked = asked or _ladder(bare, deepest)
     if max(asked) > window:
         raise BadRequest(
             f"A depth of {max(asked):,} tokens is past the window of {window:,}. {window_advice}."

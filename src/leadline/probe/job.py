@@ -108,7 +108,7 @@ class Job:
         runs: list[Run] = []
         for name in names:
             if runs:
-                await backend.unload(runs[-1].plan.subject.model)
+                await backend.unload(runs[-1].plan.subject.model, authorization)
             runs.append(await self.run(backend, name, authorization))
         return runs
 
@@ -152,7 +152,9 @@ class Job:
         run = load_run(self.store, number)
         self.watcher.notice(_opening(run))
 
-        fresh_load = not run.attempts and (await backend.unload(model.name) or log is not None)
+        fresh_load = not run.attempts and (
+            await backend.unload(model.name, authorization) or log is not None
+        )
         runner = Runner(target, self.store, run, self.watcher, settings.timeout)
         try:
             await runner.measure(fresh_load)

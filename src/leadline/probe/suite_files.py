@@ -9,7 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from leadline.conversation import BadRequest, Json
-from leadline.judge import expectation, strict_json
+from leadline.judge import ExpectedCall, expectation, strict_json
+from leadline.judge.schemas import check_schema
 from leadline.probe import bfcl
 from leadline.probe.cases import Case, Suite, World
 from leadline.probe.files import read_text
@@ -108,13 +109,25 @@ def _case(fields: Json, number: int, suite: Suite) -> Case:
     if spelling is not None:
         spelling = _fields(spelling) if isinstance(spelling, dict) else spelling
         case = replace(case, expect=expectation(spelling))
-    names = {tool["function"]["name"] for tool in suite.tools_of(case)}
+    tools = {tool["function"]["name"]: tool["function"] for tool in suite.tools_of(case)}
     for call in (case.expect and case.expect.calls) or ():
-        if call.name not in names:
+        if call.name not in tools:
             raise ValueError(f"expect.calls: there is no tool named {call.name!r}")
+        _check_types(call, tools[call.name].get("parameters"))
     if case.world:
-        _check_world(case.world, names)
+        _check_world(case.world, set(tools))
     return case
+
+
+def _check_types(call: ExpectedCall, parameters: object) -> None:
+    """A case that wants "10" of a tool that takes a number would fail every right reply."""
+    properties = parameters.get("properties") if isinstance(parameters, dict) else None
+    for name, value in (call.arguments or {}).items():
+        schema = properties.get(name) if isinstance(properties, dict) else None
+        if isinstance(schema, dict) and "type" in schema and isinstance(value, str | int | float):
+            verdict = check_schema({"type": schema["type"]}, value, 1, "wrong-arguments")
+            if verdict.failed:
+                raise ValueError(f"expect.calls: {name} of {call.name}: {verdict.reason}")
 
 
 def _check_world(world: World, tools: set[str]) -> None:

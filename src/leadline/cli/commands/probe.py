@@ -1,6 +1,7 @@
 """`leadline probe`."""
 
 import math
+import os
 from typing import Any
 
 import click
@@ -21,7 +22,8 @@ _THINK: dict[str, bool | str] = {
     "upstreams",
     multiple=True,
     metavar="URL",
-    help="A server; repeat it to probe several at once. By default one is looked for.",
+    help="A server; repeat it to probe several at once. By default LEADLINE_UPSTREAM, "
+    "or one that is found.",
 )
 @click.option(
     "--model",
@@ -189,7 +191,10 @@ def command(
             if engine or caches:
                 runs = job.on_engine(engine or "ollama", models, caches)
             else:
-                runs = job.on_servers(upstreams, models, upstream_key and f"Bearer {upstream_key}")
+                named = os.environ.get("LEADLINE_UPSTREAM", "").replace(",", " ").split()
+                runs = job.on_servers(
+                    upstreams or named, models, upstream_key and f"Bearer {upstream_key}"
+                )
         output.print_results(runs, as_json)
         applied = not apply or output.apply_runs(store, runs)
     raise SystemExit(exit_status([run.summary for run in runs]) or int(not applied))

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from leadline.cli.one_server import print_json
+
 
 @click.group("profile", invoke_without_command=True)
 @click.pass_context
@@ -24,7 +26,7 @@ def list_profiles(as_json: bool) -> None:
     with output.exit_statuses(), Store() as store:
         profiles = Profiles(store).all()
     if as_json:
-        output.print_json(profiles)
+        print_json(profiles)
     elif not profiles:
         output.say("There are no profiles yet. Make one with `leadline probe --apply`.")
     else:
@@ -66,7 +68,7 @@ def export(model: str | None) -> None:
     from leadline.store.profiles import Profiles
 
     with output.exit_statuses(), Store() as store:
-        output.print_json(profiles_named(store, model) if model else Profiles(store).all())
+        print_json(profiles_named(store, model) if model else Profiles(store).all())
 
 
 @command.command("import")

@@ -2,6 +2,8 @@
 
 import click
 
+from leadline.cli.one_server import print_json
+
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -25,7 +27,7 @@ def list_runs(as_json: bool) -> None:
     with output.exit_statuses(), Store() as store:
         runs = list_runs(store)
     if as_json:
-        output.print_json(runs)
+        print_json(runs)
     elif not runs:
         output.say("There are no runs yet. Make one with `leadline probe`.")
     else:

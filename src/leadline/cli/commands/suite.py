@@ -2,6 +2,8 @@
 
 import click
 
+from leadline.cli.one_server import print_json
+
 
 @click.group("suite", invoke_without_command=True)
 @click.pass_context
@@ -49,7 +51,7 @@ def check(names: tuple[str, ...]) -> None:
 @click.argument("name", metavar="NAME_OR_FILE")
 def export(name: str) -> None:
     """Print a suite as JSON, to read or to start your own from."""
-    from leadline.cli.probe_output import exit_statuses, print_json
+    from leadline.cli.probe_output import exit_statuses
     from leadline.probe.suites import load_suite
 
     with exit_statuses():
