@@ -7,7 +7,7 @@ and each message is kept once, and texts and prompts are runs of their numbers.
 import base64
 import gzip
 from collections.abc import Hashable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from msgspec import json
@@ -48,6 +48,7 @@ class _Packer:
         self._lines, self._messages = _Pool(), _Pool()
         self._text = lru_cache(64)(self._split)
         self._history = lru_cache(64)(self._number)
+        self._filler = cache(lambda n: self._lines.spans(p.text for p in self._plan.filler[:n]))
         self._openings: list[Spans] = []
         self._opening_places: dict[tuple[bytes, int], int] = {}
         sheets = {case: n for n, sheet in enumerate(self._plan.sheets) for case in sheet.cases}
@@ -113,12 +114,16 @@ class _Packer:
         """The place of all that comes before the case's own turns: tools, system text, filler."""
         key = (self._heads[case.id], passages)
         if key not in self._opening_places:
-            request = build(self._plan, replace(case, history=[], world=None), passages)
-            listing = "\n".join(json.encode(tool).decode() for tool in request.tools)
+            # Filler tools are JSON already, and decoding them again for each head is slow.
+            settings = self._plan.settings
+            extra = passages if (settings.filler, settings.mode) == ("tools", "native") else 0
+            request = build(self._plan, replace(case, history=[], world=None), passages - extra)
+            own = self._lines.spans(json.encode(tool).decode() for tool in request.tools)
+            tools = own + self._filler(extra)
             messages = tuple(request.messages[:-1])
             self._opening_places[key] = len(self._openings)
             self._openings.append(
-                self._messages.spans([("tools", self._text(listing))] if listing else [])
+                self._messages.spans([("tools", tools)] if tools else [])
                 + self._number(messages[:1])
                 + self._history(messages[1:])
             )

@@ -1,7 +1,8 @@
 // The tabs, the grid of cases and the case dialog. Text only ever enters the page as text nodes.
 "use strict";
 
-const ROWS = 150; // Added to the grid at a time.
+const ROWS = 150; // The grid grows by this many rows at a time,
+const MARKS = 1000; // or by fewer if they hold more than this many marks.
 const LONG = 5000; // A text with more characters is laid out in blocks.
 const SIGNS = { passed: "✓", failed: "✕", unscored: "?" };
 const dialog = document.getElementById("case");
@@ -189,10 +190,11 @@ function showGrid(section, run) {
   const head = make("thead", {}, make("tr", {}, make("th", { scope: "col" }, "Case"), heads));
   const more = make("button", { className: "more", onclick: extend }, "Show more");
   const scroll = make("div", { className: "scroll" }, make("table", {}, head, body), more);
+  const batch = Math.min(ROWS, Math.ceil(MARKS / run.cases[0].cells.flat().length));
   let rows = [];
 
   function extend() {
-    const next = rows.slice(body.rows.length, body.rows.length + ROWS);
+    const next = rows.slice(body.rows.length, body.rows.length + batch);
     body.append(...next.map((row) => gridRow(run, row)));
     more.hidden = body.rows.length === rows.length;
   }
@@ -225,7 +227,7 @@ function choose(tabs, chosen) {
   for (const tab of tabs) {
     const article = document.getElementById(tab.getAttribute("aria-controls"));
     tab.ariaPressed = String(tab === chosen);
-    article.hidden = tab !== chosen;
+    article.classList.toggle("chosen", tab === chosen);
     if (tab === chosen) load(article);
   }
 }
