@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import compare, load, peers, quality, routes, speed
+from benchmarks import compare, embedder, load, peers, quality, routes, speed
 from benchmarks.rig import LEADLINE, TEMPLATES
 
 data_option = click.option(
@@ -49,6 +49,14 @@ def quality_command(names: Sequence[str], data: Path, family: str, seed: int, pr
     for name in names or quality.MEASURES:
         figures = quality.run(name, proxy, data, family, seed)
         click.echo(json.dumps({"measure": name, "family": family} | figures, ensure_ascii=False))
+
+
+@main.command("embedded")
+@data_option
+@family_option
+def embedded_command(data: Path, family: str) -> None:
+    """Measure LoCoMo with --embed-model."""
+    click.echo(json.dumps(embedder.run(data, family)))
 
 
 @main.command("routes")

@@ -36,7 +36,7 @@ def test_it_says_what_would_be_kept_evicted_and_recalled_and_generates_nothing(s
     server.asks.clear()
     said = explain(server, request(), "--summarize", "sim", "--prompt").output
     words = " ".join(said.split())
-    assert "kept the opening task" in words and "evicted older than there is room for" in words
+    assert "kept the opening task" in words and "evicted too old for the room" in words
     assert "Recalled from message 20 (assistant): matches message 61" in said
     assert r"[bold]4821\x1b[2J" in said and "\x1b" not in said
     assert "tokens were left out here" in said and not server.asks

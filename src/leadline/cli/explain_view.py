@@ -67,14 +67,16 @@ def _messages(told: Explanation) -> Table:
     table = Table(box=None, pad_edge=False)
     table.add_column("Messages", no_wrap=True)
     table.add_column("Tokens", justify="right", no_wrap=True)
+    table.add_column("Sent", justify="right", no_wrap=True)
     table.add_column("Fate", no_wrap=True)
     table.add_column("Why")
-    table.add_column("Begins", max_width=max(20, console().width - 58), no_wrap=True)
+    table.add_column("Begins", max_width=max(16, console().width - 64), no_wrap=True)
     for run in told.messages:
         first, last = (str(index) if index >= 0 else "system" for index in (run.first, run.last))
         table.add_row(
             first if first == last else f"{first}-{last}",
             f"{run.tokens:,}",
+            f"{run.forwarded_tokens:,}",
             Text(run.fate, _STYLES[run.fate]),
             run.why,
             plain(" ".join(run.opening.split()), "dim"),

@@ -1,6 +1,6 @@
 """What would become of each message of a request, and why."""
 
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Literal
 
 from msgspec import Struct
@@ -22,6 +22,8 @@ class Run(Struct, frozen=True):
     first: int
     last: int
     tokens: int
+    forwarded_tokens: int
+    """With any marker and recall that they carry."""
     fate: Fate
     why: str
     opening: str
@@ -63,17 +65,18 @@ async def explain(guard: Guard, request: Request) -> Explanation:
 
 def _runs(plan: Plan) -> list[Run]:
     messages, meter = plan.prepared.messages, plan.model.meter
-    fates, runs = _fates(plan), []
+    size = meter.message if plan.prepared.kind == "chat" else lambda m: meter.text(m.text)
+    fates, forwarded, runs = _fates(plan), iter(plan.forwarded.messages), []
     for (fate, why), group in groupby(range(len(messages)), fates.__getitem__):
         indexes = list(group)
-        if plan.prepared.kind == "chat":
-            tokens = sum(meter.message(messages[index]) for index in indexes)
-        else:
-            tokens = sum(meter.text(messages[index].text) for index in indexes)
+        tokens = sum(size(messages[index]) for index in indexes)
+        sent = 0 if fate == "evicted" else sum(map(size, islice(forwarded, len(indexes))))
         first, last = indexes[0], indexes[-1]
         text = quotable(messages[first]).strip()[:_OPENING_CHARACTERS]
         opening = f"{source_of(messages, first)}: {text}"
-        runs.append(Run(_origin(plan, first), _origin(plan, last), tokens, fate, why, opening))
+        runs.append(
+            Run(_origin(plan, first), _origin(plan, last), tokens, sent, fate, why, opening)
+        )
     return runs
 
 
@@ -86,17 +89,17 @@ def _fates(plan: Plan) -> list[tuple[Fate, str]]:
         return [("kept", why)] * len(messages)
     evicted, shrunk, layout = set(done.evicted), set(done.shrunk), done.plan
     newest = max((n for n, message in enumerate(messages) if message.role == "user"), default=-1)
-    matches = " and what matches the question" if plan.settings.recall else ""
+    matches = " and matches" if plan.settings.recall else ""
 
     def fate(index: int) -> tuple[Fate, str]:
         if index in evicted:
-            return "evicted", "older than there is room for"
+            return "evicted", "too old for the room"
         if index in shrunk:
             if plan.prepared.kind == "infill":
                 return "shrunk", "to the text nearest the cursor"
             if layout and layout.caps[index].asker < 0 <= newest:
-                return "shrunk", "an old call or result, cut to a stub"
-            return "shrunk", f"too big: cut to its ends{matches}"
+                return "shrunk", "old, so cut to a stub"
+            return "shrunk", f"too big: its ends{matches}"
         if layout is None:
             return "kept", "it fits"
         if messages[index].role == "system":
