@@ -52,7 +52,7 @@ def _bars(entry: Entry, options: ConsoleOptions) -> Table:
     for depth, result in entry.results.items():
         filled, verdict = round(width * (result.score or 0)), _verdict(result)
         bar = Text.assemble((full * filled, _COLOURS[verdict]), (empty * (width - filled), "dim"))
-        note = Text(verdict, _COLOURS[verdict])
+        note = Text(verdict if result.cases else "no score", _COLOURS[verdict])
         if depth == entry.summary.safe_tokens:
             note.append(": the safe depth", "bold")
         chart.add_row(depth_name(depth), bar, percent(result.score), note)
