@@ -1,3 +1,5 @@
+from zlib import crc32
+
 import pytest
 from msgspec.structs import replace
 
@@ -6,6 +8,8 @@ from leadline.report.headline import headline
 from leadline.report.ranking import Ranking
 from leadline.report.wording import reversal_lines
 from tests.report.runs import add_run, quiz
+from tests.support.probing import echo, echo_suite, probe, stored
+from tests.support.simulated import simulate
 
 DEPTHS = (0, 2000, 8000, 30000)
 
@@ -64,6 +68,23 @@ def test_a_model_that_holds_by_having_little_to_lose_is_passed_over(run):
     title, text = advice(run("weak", 0.55, 0.55, 0.55, 0.55), run("strong", 1, 1, 1, 0.8))
     assert title == "Use strong, and keep it within 8,000 tokens."
     assert "weak holds to 30,000, but scores only 55% there, where strong scores 80%." in text
+
+
+def test_depths_that_stopped_early_dont_hide_the_better_model(tmp_path):
+    def probed(name, skill):
+        def model(ask):
+            return echo(ask) if crc32(ask.question.encode()) % 100 < skill else "No idea."
+
+        with simulate(model, name=name, window=2000) as server:
+            return stored(
+                probe(server, "--suite", echo_suite(tmp_path, 120), "--depths", 500)["run"]
+            )
+
+    runs = probed("fair", 85), probed("good", 100)
+    assert all(run.summary.depths[0].stopped_early for run in runs)
+    title, text = advice(*runs)
+    assert title.startswith("Use good")
+    assert "and is clearly worse with no filler" in text
 
 
 def test_each_model_gets_the_depths_where_it_is_best(run):

@@ -1,8 +1,9 @@
 """Shows stored probe runs to people.
 
-`comparison` groups runs by suite and names them, `ranking` tests their differences, `headline`
-says what to do, and `tables` and `charts` hold the figures. Each format lays those out in a module
-of its own, and `files` picks one by extension. Only `charts` imports the plotting library.
+`comparison` groups runs by suite and names them, `ranking` tests their differences, `choice`
+picks among them and `headline` says so in words. `tables` and `charts` hold the figures. Each
+format lays those out in a module of its own, and `files` picks one by extension. Only `charts`
+imports the plotting library.
 """
 
 from leadline.store import Store

@@ -65,6 +65,11 @@ class Entry:
         return {depth: case_scores(attempts) for depth, attempts in self.attempts.items()}
 
     @property
+    def safe(self) -> int:
+        """The safe depth, or 0."""
+        return self.summary.safe_tokens or 0
+
+    @property
     def degraded(self) -> Depth | None:
         """The shallowest depth that did."""
         return next((d for d in self.summary.depths if d.verdict == "degraded"), None)

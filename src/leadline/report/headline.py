@@ -10,12 +10,10 @@ from rich.filesize import decimal
 from leadline.probe.records import BASELINE
 from leadline.probe.statistics import ALPHA, POOR_BASELINE
 from leadline.probe.summary import Summary
-from leadline.report.comparison import CONDITIONS, Comparison, Entry, differences, level_name
+from leadline.report.choice import choose, same_setup, undercut
+from leadline.report.comparison import CONDITIONS, Comparison, Entry, level_name
 from leadline.report.ranking import Ranking, scores_at
 from leadline.report.text import listed, percent
-
-_CIRCUMSTANCES = {"filler", "filler's place", "seed"}
-"""The conditions that a user meets rather than picks."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +29,9 @@ class Headline:
 
 def headline(comparison: Comparison) -> Headline:
     entries, ranking = comparison.entries, Ranking(comparison)
-    picks, remarks = _picks(comparison, ranking), []
+    picks, remarks = choose(comparison, ranking), []
     if picks:
-        title = _advice(picks, alone=all(_same_setup(picks[0], entry) for entry in entries))
+        title = _advice(picks, alone=all(same_setup(picks[0], entry) for entry in entries))
         lead, *remarks = (
             " ".join(_course(pick, pick.label if picks[1:] else "It", comparison.suite))
             for pick in picks
@@ -49,75 +47,25 @@ def headline(comparison: Comparison) -> Headline:
     )
 
 
-def _safe(entry: Entry) -> int:
-    return entry.summary.safe_tokens or 0
-
-
 def _score(entry: Entry, depth: int) -> str:
     return percent(entry.results[depth].score)
-
-
-def _same_setup(one: Entry, other: Entry) -> bool:
-    changed = set(differences([one.summary, other.summary]))
-    return one.summary.model == other.summary.model and changed <= _CIRCUMSTANCES
-
-
-def _undercut(entry: Entry, comparison: Comparison) -> bool:
-    """Whether the same setup degraded inside this safe depth, as under another filler."""
-    return any(
-        other.degraded and other.degraded.tokens <= _safe(entry) and _same_setup(entry, other)
-        for other in comparison.entries
-    )
-
-
-def _picks(comparison: Comparison, ranking: Ranking) -> list[Entry]:
-    """The run that holds deepest, after any that are shown to be better as far as they hold.
-
-    A run that holds only because it had little to lose is passed over: at its own safe depth
-    another beats it.
-    """
-
-    def level(entry: Entry) -> dict[Entry, int]:
-        return comparison.level_of(entry, _safe(entry))
-
-    def merit(entry: Entry) -> tuple[float, ...]:
-        depth, memory = comparison.levels.index(level(entry)), entry.summary.memory_bytes
-        return depth, scores_at(level(entry))[entry], -(memory or 0)
-
-    def better(one: Entry, other: Entry) -> bool:
-        """At the deepest level inside `one`'s safe depth that both tried."""
-        shared = [v for v in ranking.levels if other in v and one in v and v[one] <= _safe(one)]
-        return bool(shared) and ranking.beats(shared[-1], one, other)
-
-    def outscored(entry: Entry) -> bool:
-        rivals = [other for other in level(entry) if not _same_setup(entry, other)]
-        return any(ranking.beats(level(entry), rival, entry) for rival in rivals)
-
-    holding = [e for e in comparison.entries if _safe(e) and not _undercut(e, comparison)]
-    holding.sort(key=merit, reverse=True)
-    sound = [entry for entry in holding if not outscored(entry)]
-    picks = (sound or holding)[:1]
-    for entry in sound[1:]:
-        if merit(entry)[0] < merit(picks[0])[0] and better(entry, picks[0]):
-            picks.insert(0, entry)
-    return picks
 
 
 def _advice(picks: list[Entry], alone: bool) -> str:
     first, *later = picks
     if later:
-        steps = "".join(f", then {pick.label} up to {_safe(pick):,}" for pick in later)
-        return f"Use {first.label} up to {_safe(first):,} tokens{steps}."
-    if _safe(first) == first.summary.depths[-1].tokens:
+        steps = "".join(f", then {pick.label} up to {pick.safe:,}" for pick in later)
+        return f"Use {first.label} up to {first.safe:,} tokens{steps}."
+    if first.safe == first.summary.depths[-1].tokens:
         lead = first.label if alone else f"Use {first.label}: it"
-        return f"{lead} holds to {_safe(first):,} tokens, the deepest tried."
+        return f"{lead} holds to {first.safe:,} tokens, the deepest tried."
     if alone:
-        return f"Keep {first.label} within {_safe(first):,} tokens."
-    return f"Use {first.label}, and keep it within {_safe(first):,} tokens."
+        return f"Keep {first.label} within {first.safe:,} tokens."
+    return f"Use {first.label}, and keep it within {first.safe:,} tokens."
 
 
 def _course(entry: Entry, subject: str, suite: str) -> Iterator[str]:
-    summary, safe = entry.summary, _safe(entry)
+    summary, safe = entry.summary, entry.safe
     yield (
         f"{subject} scores {_score(entry, BASELINE)} on {suite} with no filler, and "
         f"{_score(entry, safe)} at {safe:,} tokens ({percent(safe / summary.window)} of its "
@@ -140,15 +88,17 @@ def _guarded(entries: list[Entry]) -> Iterator[str]:
 
 
 def _rival(comparison: Comparison, ranking: Ranking, pick: Entry) -> Iterator[str]:
-    level = comparison.level_of(pick, _safe(pick))
-    for rival in [entry for entry in scores_at(level) if not _same_setup(entry, pick)][:1]:
+    level = comparison.level_of(pick, pick.safe)
+    for rival in [entry for entry in scores_at(level) if not same_setup(entry, pick)][:1]:
         score = f"{rival.label} scores {_score(rival, level[rival])} at {level[rival]:,}"
         if ranking.beats(level, rival, pick):
             yield f"{score}, which is clearly better, though it isn't shown to hold there."
         elif ranking.beats(level, pick, rival):
             yield f"{score}, which is clearly worse."
+        elif ranking.outdoes(level, pick, rival):
+            yield f"{score}, and is clearly worse with no filler: {_score(rival, BASELINE)}."
         else:
-            held = "holds" if _safe(rival) >= level[rival] else "isn't shown to hold"
+            held = "holds" if rival.safe >= level[rival] else "isn't shown to hold"
             theirs, ours = rival.summary.memory_bytes or 0, pick.summary.memory_bytes or 0
             lighter = f" It needs less memory: {decimal(theirs)} against {decimal(ours)}."
             yield (
@@ -158,13 +108,13 @@ def _rival(comparison: Comparison, ranking: Ranking, pick: Entry) -> Iterator[st
 
 
 def _passed_over(comparison: Comparison, ranking: Ranking, pick: Entry) -> Iterator[str]:
-    deepest = max(comparison.entries, key=_safe)
-    level = comparison.level_of(deepest, _safe(deepest))
-    if level.get(pick) != _safe(pick):
-        for rival in [e for e in scores_at(level) if ranking.beats(level, e, deepest)][:1]:
+    deepest = max(comparison.entries, key=lambda entry: entry.safe)
+    level = comparison.level_of(deepest, deepest.safe)
+    if level.get(pick) != pick.safe:
+        for rival in [e for e in scores_at(level) if ranking.outdoes(level, e, deepest)][:1]:
             yield (
-                f"{deepest.label} holds to {_safe(deepest):,}, but scores only "
-                f"{_score(deepest, _safe(deepest))} there, where {rival.label} scores "
+                f"{deepest.label} holds to {deepest.safe:,}, but scores only "
+                f"{_score(deepest, deepest.safe)} there, where {rival.label} scores "
                 f"{_score(rival, level[rival])}."
             )
 
@@ -222,7 +172,7 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
     if unfinished := [str(summary.run) for summary in summaries if not summary.finished]:
         runs = f"Runs {listed(unfinished)} are" if unfinished[1:] else f"Run {unfinished[0]} is"
         yield f"{runs} unfinished, so this may change."
-    if any(_undercut(entry, comparison) for entry in comparison.entries):
+    if any(undercut(entry, comparison) for entry in comparison.entries):
         yield "Where runs of one setup disagree, this follows the one that degraded first."
     if confounds := _confounds(summaries):
         yield f"Besides the model, these runs differ in {listed(confounds)}."

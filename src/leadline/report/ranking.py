@@ -57,6 +57,15 @@ class Ranking:
         pairs = self.pairs(level, one, other)
         return pairs.lost > pairs.gained and pairs.p_value(self.tests) <= ALPHA
 
+    def outdoes(self, level: Level, one: Entry, other: Entry) -> bool:
+        """`one` beats the other here, or beat it with no filler and hasn't fallen behind.
+
+        A depth that stopped early has too few cases to show much, and the baseline has them all.
+        """
+        pairs, start = self.pairs(level, one, other), dict.fromkeys((one, other), BASELINE)
+        kept = one in scores_at(level) and pairs.lost >= pairs.gained
+        return self.beats(level, one, other) or (kept and self.beats(start, one, other))
+
     def standings(self, level: Level) -> list[Standing]:
         scores = scores_at(level)
         order, swaps, standings = list(scores), list(self._swaps(level)), []

@@ -90,7 +90,7 @@ def _name_ceilings(
     """Labelled lines for the window and the recommended safe depths. Labels stack if they must."""
     ceilings: list[tuple[float, str, dict[str, Any]]] = []
     for pick in picks:
-        safe, name = pick.summary.safe_tokens or 0, "" if alone else f"{line(pick.label, 28)} "
+        safe, name = pick.safe, "" if alone else f"{line(pick.label, 28)} "
         colour = HELD if alone else series(pick.place)
         label = f"{name if canvas.wide else ''}safe to {safe:,}"
         ceilings.append((x(safe), label, {"color": colour, "lw": 1.5}))

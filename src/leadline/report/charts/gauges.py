@@ -27,7 +27,7 @@ def draw_gauges(
     else:
         names, start, end, drop = right - left - 16 - notes, left, right, 12
     scale = (end - start) / max(entry.summary.window for entry in entries)
-    for entry in sorted(entries, key=lambda e: (e not in picks, -(e.summary.safe_tokens or 0))):
+    for entry in sorted(entries, key=lambda e: (e not in picks, -e.safe)):
         weight, shade = ("bold", INK) if entry in picks else ("normal", MUTED)
         y = canvas.bottom + 23
         canvas.sheet.plot([left + 5], [y - 4.5], marker="o", ms=9, mew=0, color=series(entry.place))
