@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from leadline.probe.suites import BUILT_IN
-from tests.support.parrot import parrot_gguf, run_parrot, tool_call
+from tests.support.parrot import add_parrot, parrot_gguf, run_parrot, tool_call
 from tests.support.probing import echo_suite, leadline, probe, stored
 
 
@@ -15,7 +14,7 @@ def parrot(request):
         yield engine
 
 
-@pytest.mark.parametrize("suite", BUILT_IN)
+@pytest.mark.parametrize("suite", ["recall", "tools", "cards", "agent"])
 def test_every_suite_arrives_whole_at_its_depth(parrot, suite):
     result = probe(
         parrot, "--suite", suite, "--cases", 2, "-k", 1, "--depths", 3500, "--max-tokens", 64
@@ -26,6 +25,12 @@ def test_every_suite_arrives_whole_at_its_depth(parrot, suite):
     assert (result["first_call_seconds"] is not None) == (parrot.kind == "ollama")
     steps = [step for attempt in stored(result["run"]).attempts for step in attempt.steps]
     assert all(abs(step.sent_tokens - step.usage.prompt_tokens) <= 16 for step in steps)
+
+
+def test_ollama_without_tools_points_to_prompted_mode(ollama):
+    name = add_parrot(ollama, "Hi.", name="toolless", template="{{ .Prompt }}")
+    result = leadline("probe", "--upstream", ollama.url, "--model", name, "--suite", "tools")
+    assert (result.exit_code, "--mode prompted" in result.stderr) == (2, True)
 
 
 def test_the_servers_cache_does_most_of_the_work():

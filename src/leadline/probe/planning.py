@@ -9,9 +9,9 @@ from msgspec import json
 from msgspec.structs import replace
 
 from leadline.backends import Model
-from leadline.conversation import BadRequest
+from leadline.conversation import BadRequest, Request, UpstreamError
 from leadline.probe import filler
-from leadline.probe.cases import Case, Suite
+from leadline.probe.cases import Case, Suite, tool
 from leadline.probe.depths import choose_depths
 from leadline.probe.prompts import build
 from leadline.probe.records import BASELINE, Plan, Rung, Settings, Sheet, Subject
@@ -35,8 +35,8 @@ async def make_plan(target: Target, subject: Subject, suite: Suite, settings: Se
             [case for own in heads for case in own],
             replace(settings, stop_early=False),
         )
-    if model.drops_tools and settings.mode == "native" and _uses_tools(suite, cases, settings):
-        raise BadRequest(f"The template of {model.name} has no tools. Use --mode prompted.")
+    if settings.mode == "native" and _uses_tools(suite, cases, settings):
+        await _check_takes_tools(target, settings)
     plan = Plan(
         subject=subject,
         settings=_filled_in(settings, suite, model),
@@ -95,6 +95,20 @@ def _by_head(suite: Suite, cases: Sequence[Case], sheets: Sequence[Sheet] = ()) 
 
 def _uses_tools(suite: Suite, cases: Sequence[Case], settings: Settings) -> bool:
     return settings.filler in ("tools", "tool-results") or any(map(suite.tools_of, cases))
+
+
+async def _check_takes_tools(target: Target, settings: Settings) -> None:
+    """Some servers refuse tools that a template has no place for, and others drop them."""
+    name, sample = target.model.name, tool("sample", "A sample.")
+    advice = f"The template of {name} has no tools. Use --mode prompted."
+    if target.model.drops_tools:
+        raise BadRequest(advice)
+    try:
+        await target.count(Request(model=name, tools=[sample], num_ctx=settings.num_ctx))
+    except UpstreamError as error:
+        if "does not support tools" in str(error):
+            raise BadRequest(advice) from error
+        raise
 
 
 class _Sizer:
