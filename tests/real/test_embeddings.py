@@ -119,11 +119,23 @@ def test_report_26_text_that_ollama_fails_to_cut(server, http):
     assert SHORT - 4 <= got["forwarded_tokens"] <= SHORT
 
 
+def test_the_observe_policy_lets_a_cut_happen_and_reports_it(server):
+    with through(server, policy="observe") as stack:
+        assert receipt(embed(stack.http, "/v1/embeddings", words(900)))["compacted"]
+
+
 def test_the_old_route(server, http):
     route = "/api/embeddings"
     assert same(vectors(embed(http, route, "A cat.")), direct(server, ["A cat."]))
     assert "`prompt`" in embed(http, route, words(900)).json()["error"]
     assert receipt(embed(http, route, words(900), truncate=True))["compacted"]
+
+
+@pytest.mark.parametrize("route", ["/embedding", "/embeddings"])
+def test_llama_servers_own_routes_are_relayed_as_they_never_cut(on_llama, route):
+    with through(on_llama) as stack:
+        assert embed(stack.http, route, "A cat.").status_code == 200
+        assert "too large to process" in embed(stack.http, route, words(900)).text
 
 
 def test_the_openai_sdk(server, http):

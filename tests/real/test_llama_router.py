@@ -126,13 +126,17 @@ def test_streams_can_follow_each_other_at_once():
         assert on_backend(server, stream_often) == {SAYS["small"]}
 
 
-def test_a_router_with_a_key_that_holds_one_model(tmp_path):
+def test_a_router_with_a_key_that_holds_one_model_serves_two_at_once(tmp_path):
     with (
         run_router(tmp_path, "--api-key", "k", "--models-max", "1") as router,
         through(router, upstream_key="k") as stack,
+        ThreadPoolExecutor(2) as pool,
     ):
-        names = ["small", "Large:Q4"]
-        assert all(SAYS[name] in stack.chat(model=name).text for name in names * 2)
+        names = ["small", "Large:Q4"] * 3
+        replies = pool.map(lambda name: stack.chat(model=name), names)
+        assert [reply.json()["choices"][0]["message"]["content"] for reply in replies] == [
+            SAYS[name] for name in names
+        ]
         assert len(loaded(router)) == 1
 
 

@@ -11,6 +11,7 @@ from collections.abc import (
     MutableMapping,
     Sequence,
 )
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
@@ -117,7 +118,12 @@ class Backend(ABC):
                 meter=meter,
             )
         key = (request.model, request.num_ctx if self.sets_window else None, request.authorization)
-        return await self._once(self._models, key, lambda: self._inspect(request))
+
+        async def inspect() -> Model:
+            async with self._using(request.model, request.authorization):
+                return await self._inspect(request)
+
+        return await self._once(self._models, key, inspect)
 
     def forget(self) -> None:
         """Ask the server afresh for the next model's facts."""
@@ -135,8 +141,12 @@ class Backend(ABC):
         model = await self.model(request)
         opening = [message.role == "system" for message in request.messages[:1]]
         key = (model.digest, *opening, xxh3_128_digest(json.encode(request.tools)))
-        server = self.counting(request, model.window)
-        return await self._once(self._tools, key, lambda: count_tools(request, model.meter, server))
+
+        async def count() -> int:
+            async with self._using(request.model, request.authorization):
+                return await count_tools(request, model.meter, self.counting(request, model.window))
+
+        return await self._once(self._tools, key, count)
 
     @abstractmethod
     def counting(self, request: Request, window: int) -> CountingServer:
@@ -158,7 +168,8 @@ class Backend(ABC):
 
     async def vectors(self, request: EmbedRequest) -> Vectors:
         """As `embed`, with all that a client may ask for and be told."""
-        answer = await self._embed(request)
+        async with self._using(request.model, request.authorization):
+            answer = await self._embed(request)
         if len(answer.vectors) != len(request.inputs):
             sizes = f"{len(answer.vectors)} vectors for {len(request.inputs)} inputs"
             raise UpstreamError(f"{self.kind} gave {sizes}.")
@@ -190,6 +201,10 @@ class Backend(ABC):
 
     @abstractmethod
     async def _embed(self, request: EmbedRequest) -> Vectors: ...
+
+    def _using(self, name: str, authorization: str | None) -> AbstractAsyncContextManager[None]:
+        """Around work that needs the model to stay loaded. One is never entered inside another."""
+        return nullcontext()
 
     async def _infill_tokens(self, request: Request, model: Model) -> int:
         """Beyond the three markers that the meter allows for."""

@@ -1,6 +1,9 @@
 """The models in llama-server's list, which in router mode are loaded as they are needed."""
 
 import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from time import monotonic
 from urllib.parse import urlencode
 
@@ -65,6 +68,36 @@ class _Entries(Struct):
 
 class _Router(Struct):
     models_autoload: bool = True
+    max_instances: int = 0
+
+
+class Seats:
+    """A full router makes room by ending a model, even in mid-reply. So another model waits."""
+
+    def __init__(self, http: Http) -> None:
+        self._http = http
+        self._limit: int | None = None
+        self._users: Counter[str] = Counter()
+        self._line, self._freed = asyncio.Lock(), asyncio.Event()
+
+    def forget(self) -> None:
+        self._limit = None
+
+    @asynccontextmanager
+    async def take(self, name: str, authorization: str | None) -> AsyncIterator[None]:
+        if (limit := self._limit) is None:
+            router = await self._http.call("/props", _Router, None, authorization)
+            limit = self._limit = router.max_instances
+        async with self._line:
+            while name not in self._users and 0 < limit <= len(self._users):
+                self._freed.clear()
+                await self._freed.wait()
+            self._users[name] += 1
+        try:
+            yield
+        finally:
+            self._users -= Counter([name])
+            self._freed.set()
 
 
 async def find(http: Http, name: str, authorization: str | None) -> Entry:

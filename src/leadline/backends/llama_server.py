@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import re
 from collections.abc import Hashable, Mapping
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,7 @@ class LlamaServer(OpenAIServer):
     def __init__(self, http: Http) -> None:
         super().__init__(http)
         self._infill_frames: LRUCache[Hashable, str] = LRUCache(16)
+        self._seats = llama_router.Seats(http)
         self._samples: LRUCache[Hashable, bytes] = LRUCache(256)
         self._windows: LRUCache[Hashable, int] = LRUCache(256)
 
@@ -102,6 +104,13 @@ class LlamaServer(OpenAIServer):
         if entry.state != "unloaded":
             await self.http.read("/models/unload", {"model": entry.id}, authorization)
         return await self._wait_until_gone(is_loaded)
+
+    def forget(self) -> None:
+        super().forget()
+        self._seats.forget()
+
+    def _using(self, name: str, authorization: str | None) -> AbstractAsyncContextManager[None]:
+        return self._seats.take(name, authorization)
 
     async def _listing(self, fields: Json, authorization: str | None) -> Listing:
         entry = convert(fields, Entry)

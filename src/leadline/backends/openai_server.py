@@ -47,7 +47,7 @@ class OpenAIServer(Backend):
             return
         route, body = await self._encode(request)
         pieces = openai_protocol.generate(self.http, route, body, request.authorization)
-        async with aclosing(pieces):
+        async with self._using(request.model, request.authorization), aclosing(pieces):
             async for piece in pieces:
                 yield piece
 

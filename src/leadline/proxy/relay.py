@@ -16,7 +16,7 @@ from leadline.proxy.call import Call
 
 _RUNS_A_MODEL = re.compile(
     "complet|chat|generate|infill|responses|messages|embed|rerank|score|classify|pooling"
-    "|invocations|transcriptions|translations"
+    "|invocations|transcriptions|translations|systemone|decisions"
 )
 _GUARDED = (*DIALECTS, *embeddings.ROUTES)
 _ONLY_COUNTS = ("/input_tokens", "/count_tokens", "/render")
