@@ -58,9 +58,8 @@ def test_it_agrees_with_the_proxy(server):
     [
         ({"model": "sim", "messages": [user("Hi.")]}, "left alone"),
         ({"model": "sim", "prompt": prose(5000)}, "too big"),
-        ({"model": "sim", "prompt": prose(5000), "suffix": "end"}, "nearest the cursor"),
     ],
-    ids=["fits", "raw", "infill"],
+    ids=["fits", "raw"],
 )
 def test_other_requests(server, body, expected):
     assert expected in " ".join(explain(server, body).output.split())

@@ -4,6 +4,8 @@ import pytest
 
 from leadline.conversation import Message, ToolCall
 from leadline.fit import Aids, Fitter, repeats_marker
+from leadline.fit.scoring import best_first
+from leadline.fit.terms import Terms
 from tests.fit.chats import METER, fit, prose, reply, shown, small_talk, step, user
 
 TASK = user("Let's go through the harbour's records.")
@@ -33,6 +35,13 @@ def test_the_passage_that_a_question_needs_comes_just_before_it(fact, question):
     newest = fit(messages).request.messages[-1].text
     assert fact in newest and newest.endswith(f"[End of quotes]\n\n{question}")
     assert fact not in shown(fit(messages, recall=False))
+
+
+def test_the_passage_with_the_rare_term_beats_those_that_repeat_the_common_ones():
+    crowds = [" ".join(f"{n}{k} is a locker code." for k in range(6)) for n in range(10, 60)]
+    texts = [*crowds[:20], "9417 is a locker code.", *crowds[20:], *[prose(30)] * 30]
+    passages = list(map(Terms().searchable, texts))
+    assert best_first(Terms().sought("Is 9417 a locker code?"), passages, ())[0] == 20
 
 
 def test_a_question_that_matches_nothing_is_left_alone():

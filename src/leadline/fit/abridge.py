@@ -52,8 +52,7 @@ class Abridger:
         if known is None:
             measure = (lambda m: self._count(m.text)) if raw else self._scale.meter.message
             worth_it = question and tokens > _LEAST_TO_MATCH
-            # The lines that ask the question would otherwise be its best match.
-            places = self._ranker.rank(question, [weight], skip=itself) if worth_it else []
+            places = self._ranker.rank(question, [weight], itself) if worth_it else []
             matches = [(weight.bounds[place], weight.bounds[place + 1]) for place in places]
             known = self._shrink(message, weight, tokens, matches, marker, measure)
             texts = (question, marker, *(part.text for part in known[0]))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 Count = Callable[[str], int]
 Span = tuple[int, int]
 
-_MARKS = (("\n",), (". ", "? ", "! ", "。", "！", "？"), (" ", ",", "，", "、"))
+_MARKS = (("\n",), (". ", "? ", "! ", "},", "} ", "。", "！", "？"), (" ", ",", "，", "、"))
 # Accents, vowel signs, joiners, variation selectors and skin tones belong to what precedes them.
 _JOINED = (
     "\u0300-\u036f\u093a-\u094f\u0e31-\u0e3a\u200d\u3099\u309a\ufe00-\ufe0f\U0001f3fb-\U0001f3ff"

@@ -1,6 +1,7 @@
 """Which passages a question needs."""
 
 import re
+from bisect import bisect
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 from typing import Protocol
@@ -9,6 +10,7 @@ from leadline.fit.terms import Terms
 from leadline.fit.weights import Weight
 
 _QUESTION_CHARACTERS = 400
+_LONG_SENTENCE, _LAST_WORDS = 200, 90
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 
 
@@ -35,9 +37,9 @@ class Ranker:
         self._terms, self._likeness = terms, likeness
         self.name = likeness.name if likeness else ""
 
-    def rank(self, question: str, sources: Sequence[Weight], skip: int = 0) -> list[int]:
-        """The places of the sources' passages that are worth quoting, best first. `skip` leaves
-        out that many at each end.
+    def rank(self, question: str, sources: Sequence[Weight], itself: bool = False) -> list[int]:
+        """The places of the sources' passages that are worth quoting, best first. If the one
+        source is the question's turn `itself`, the lines that ask are no answer.
 
         A long turn asks its question in its first or last lines. Each end is ranked by itself, so
         that pasted text at one end can't drown the question at the other.
@@ -46,7 +48,10 @@ class Ranker:
         from leadline.fit.scoring import best_first
 
         passages = list(chain.from_iterable([s.searchable or s.index() for s in sources]))
-        inner = slice(skip, len(passages) - skip)
+        inner = slice(0, len(passages))
+        if itself:
+            bounds, reach = sources[0].bounds, _QUESTION_CHARACTERS // 2
+            inner = slice(bisect(bounds, reach), bisect(bounds, bounds[-1] - reach) - 1)
         if not (passages := passages[inner]):
             return []
         texts = [text for s in sources for text in s.passages()] if self._likeness else []
@@ -65,8 +70,13 @@ class Ranker:
             rankings += [ranked(" ".join(end))[: 3 if asked else None] for end in (last, first)]
             merged = chain.from_iterable(zip_longest(*rankings))
             places = [place for place in dict.fromkeys(merged) if place is not None]
-        return [place + skip for place in places] if skip else places
+        return [place + inner.start for place in places] if itself else places
 
 
 def _sentences(text: str) -> list[str]:
-    return [sentence.strip() for sentence in _SENTENCE_BREAK.split(text) if sentence.strip()]
+    """The end of a very long one stands alone: it may be a question run on from pasted text."""
+    found: list[str] = []
+    for sentence in map(str.strip, _SENTENCE_BREAK.split(text)):
+        cut = -_LAST_WORDS if len(sentence) > _LONG_SENTENCE else 0
+        found += filter(None, (sentence[:cut], sentence[cut:]))
+    return found

@@ -28,10 +28,13 @@ def best_first(sought: list[str], passages: Sequence[str], alike: Sequence[float
     leading = []
     if own.any():
         own /= own.max()
-        best = _last(own == 1)
+        # Look-alikes repeat a question's common words. Its answer holds the most of its rare ones.
+        best, *others = dict.fromkeys(_descending(covered + own)[:2] + _descending(own)[:2])
         # A correction may match less well than what it corrects, and must not lose its place.
         latest = [_last(covered >= covered[best] * share) for share in (0.99, 0.6)]
-        leading = [latest[0], best, latest[1], *_descending(own)[:2]]
+        # The best may begin or end in mid-sentence.
+        beside = [place for place in (best + 1, best - 1) if 0 <= place < len(passages)]
+        leading = [latest[0], best, latest[1], *others[:1], *beside, *others[1:]]
     if alike:
         above = np.maximum(0, np.array(alike) - np.median(alike))
         own += _LIKENESS * above / (above.max() or 1)
@@ -55,7 +58,7 @@ def _by_words(sought: list[str], passages: Sequence[str]) -> tuple[Scores, Score
         at = starts[term[0]]
         for offset in range(1, len(term)):
             at = at[codes[at + offset] == ord(term[offset])]
-        return np.asarray(ends.searchsorted(at))
+        return np.asarray(ends.searchsorted(at, "right"))
 
     own, covered, rarity = np.zeros(total), np.zeros(total), {}
     for term in dict.fromkeys(sought):
