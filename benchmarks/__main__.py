@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import compare, embedder, load, peers, quality, routes, speed
+from benchmarks import commands, compare, embedder, load, peers, quality, routes, speed
 from benchmarks.rig import LEADLINE, TEMPLATES
 
 data_option = click.option(
@@ -65,6 +65,13 @@ def embedded_command(data: Path, family: str) -> None:
 def routes_command(data: Path, seed: int) -> None:
     """Time each dialect on each kind of server."""
     _table(["Server", "Route", *routes.COLUMNS], routes.run(data, seed))
+
+
+@main.command("commands")
+@seed_option
+def commands_command(seed: int) -> None:
+    """Time start-up, the probe and the report."""
+    _table(commands.COLUMNS, commands.run(seed))
 
 
 @main.command("load")

@@ -1,10 +1,12 @@
 """Leadline and its peers side by side. Each part gives rows of a label and a cell for each."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from benchmarks import first_token, peers, quality, speed
+from benchmarks import commands, first_token, peers, quality, speed
 from benchmarks.standin import Json
 
 Row = list[object]
@@ -48,13 +50,20 @@ class Comparison:
         if "Leadline" in self.names:
             plain = f"{peers.LEADLINE} --no-recall"
             [own] = _cells(cell, [quality.run("prefill", plain, self.data, "llama", self.seed)])
-            yield ["The same with `--no-recall`", *(own * (n == "Leadline") for n in self.names)]
+            yield self._ours("The same with `--no-recall`", own)
 
     def first_token(self) -> Iterator[Row]:
-        commands = [peers.command(name, first_token.WINDOW) for name in self.names]
-        results = [first_token.run(command, self.seed) for command in commands]
+        lines = [peers.command(name, first_token.WINDOW) for name in self.names]
+        results = [first_token.run(line, self.seed) for line in lines]
         label = "Seconds to first token on a real model: mean (median, worst)"
         yield [label, *_cells("{mean} ({median}, {worst})", results)]
+
+    def probe(self) -> Iterator[Row]:
+        with first_token.run_model() as engine, TemporaryDirectory() as folder:
+            arguments = ("probe", "--upstream", engine.url, "--seed", self.seed, "--json")
+            summary = json.loads(commands.leadline(*arguments, store=Path(folder, "store"))[0])
+        ratio = round(summary["sent_per_evaluated"], 1)
+        yield self._ours("Probe: prompt tokens sent for each one evaluated", ratio)
 
     def speed(self) -> Iterator[Row]:
         with speed.run_bench(self.data, "llama") as bench:
@@ -62,13 +71,16 @@ class Comparison:
         for case, label in _SPEEDS.items():
             yield [label, *(results[name].get(case, "not run") for name in self.names)]
 
+    def _ours(self, label: str, cell: object) -> Row:
+        return [label, *(cell if name == "Leadline" else "" for name in self.names)]
+
     def _quality(self, measure: str, family: str = "llama") -> list[Json]:
         window = quality.MEASURES[measure].WINDOW
-        commands = [peers.command(name, window) for name in self.names]
-        return [quality.run(measure, c, self.data, family, self.seed) for c in commands]
+        lines = [peers.command(name, window) for name in self.names]
+        return [quality.run(measure, line, self.data, family, self.seed) for line in lines]
 
 
-PARTS = (*quality.MEASURES, "first_token", "speed")
+PARTS = (*quality.MEASURES, "first_token", "probe", "speed")
 
 
 def _cells(form: str, results: Sequence[Json]) -> list[str]:

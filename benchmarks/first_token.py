@@ -4,9 +4,8 @@ SmolLM2-135M runs on llama-server with one slot, so each token that a proxy move
 again. Every proxy gets a new server and the same scripted run, about two and a half windows long.
 """
 
-import os
 import time
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from statistics import mean, median
 
 from msgspec import json
@@ -16,18 +15,18 @@ from benchmarks.rig import run_proxy
 from benchmarks.standin import Json, exchange
 from benchmarks.texts import Writer, say, tool
 from benchmarks.timing import Link, Refused
-from leadline.engine import DEFAULT_MODEL, start_engine
+from leadline.engine import Engine, start_engine
 
 WINDOW = 2048
 STEPS = 24
 
 
+def run_model() -> AbstractContextManager[Engine]:
+    return start_engine("llama.cpp", window=WINDOW, isolated=True)
+
+
 def run(command: str, seed: int) -> Json:
-    options = {"model": DEFAULT_MODEL, "window": WINDOW, "threads": os.cpu_count()}
-    with (
-        start_engine("llama.cpp", isolated=True, **options) as engine,
-        run_proxy(command, engine.url, WINDOW) as url,
-    ):
+    with run_model() as engine, run_proxy(command, engine.url, WINDOW) as url:
 
         def count(text: str) -> int:
             _, reply = exchange(engine.url, "/tokenize", json.encode({"content": text}))

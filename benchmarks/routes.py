@@ -15,6 +15,7 @@ from benchmarks.speed import WINDOW, Bench, run_bench
 from benchmarks.standin import CHAT, Json
 from benchmarks.timing import cpu_seconds, listener, timed
 from leadline.engine.smollm import TEMPLATES
+from tests.backends.fakes import FakeLmStudio, FakeVllm, serving
 from tests.support.servers import run_server
 from tests.support.toy import toy_gguf
 
@@ -112,6 +113,9 @@ def run(data: Path, seed: int) -> Iterator[list[object]]:
     toy, template = toy_gguf(data, "llama-bpe"), TEMPLATES["ollama"]
     with run_server("ollama", toy, window=WINDOW, template=template) as engine:
         yield from _rows("Ollama", "/api/chat", Bench(engine.url, engine.model, bench.count), seed)
+    for name, fake in (("vLLM's fake", FakeVllm), ("LM Studio's fake", FakeLmStudio)):
+        with serving(fake(window=WINDOW)) as server:
+            yield from _rows(name, CHAT, Bench(server.url, server.MODEL, bench.count), seed)
 
 
 def _rows(server: str, own_route: str, bench: Bench, seed: int) -> Iterator[list[object]]:

@@ -4,7 +4,7 @@ every other route, so a proxy sees a llama-server whose model replies at once.""
 import http.client
 import json
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -106,6 +106,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # A proxy that is stopped leaves its connections open.
+            super().handle()
 
     def log_message(self, format: str, *args: object) -> None:
         pass

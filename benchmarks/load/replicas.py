@@ -14,7 +14,8 @@ from benchmarks.instant import run_instant
 from benchmarks.rig import LEADLINE, free_port, run_proxy
 from benchmarks.speed import WINDOW, Bench
 from benchmarks.standin import Json
-from benchmarks.timing import Link
+from benchmarks.timing import Link, listener
+from tests.backends.fakes import FakeVllm, serving
 
 _AROUND = """
 daemon off;
@@ -32,21 +33,32 @@ http {
 
 
 def run(bench: Bench) -> Json:
-    requests = [r for shape in ("chat", "agent") for r in bench.growing(shape, 5_000, shape, 200)]
+    figures = {"llama-server": _compare(bench)}
+    with serving(FakeVllm(window=WINDOW)) as fake:
+        figures["vLLM's fake"] = _compare(Bench(fake.url, fake.MODEL, bench.count))
+    holds = all(f["same_bytes"] == f["of"] and len(f["by_replica"]) == 2 for f in figures.values())
+    return figures | {"holds": holds}
+
+
+def _compare(bench: Bench) -> Json:
+    requests = [r for shape in ("chat", "agent") for r in bench.growing(shape, 15_000, shape, 100)]
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         upstream = stack.enter_context(run_instant(bench.url))
         one, *two = [stack.enter_context(run_proxy(LEADLINE, upstream, WINDOW)) for _ in range(3)]
+        alone = _forwarded(one, requests)
         with _nginx(folder, two) as balancer:
-            alone, balanced = _forwarded(one, requests), _forwarded(balancer, requests)
-        shares = Counter((folder / "replicas.log").read_text().split())
-    same = sum(a == b for a, b in zip(alone, balanced, strict=True))
+            balanced = _forwarded(balancer, requests[:-20])
+            stopped = listener(two[0])
+            stopped.terminate()
+            stopped.wait()
+            balanced += _forwarded(balancer, requests[-20:])
+        tried = (folder / "replicas.log").read_text().splitlines()
     return {
-        "requests": len(requests),
+        "same_bytes": sum(a == b for a, b in zip(alone, balanced, strict=True)),
+        "of": len(requests),
         "compacted": sum(compacted for _, compacted in alone),
-        "same_bytes": same,
-        "served_by_each": list(shares.values()),
-        "holds": same == len(requests) and len(shares) == 2,
+        "by_replica": list(Counter(line.split()[-1] for line in tried).values()),
     }
 
 
@@ -65,7 +77,8 @@ def _nginx(folder: Path, replicas: Sequence[str]) -> Iterator[str]:
     program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
     if not program:
         raise RuntimeError("This case needs nginx.")
-    site, port = Path(__file__).with_name("nginx.conf").read_text(), free_port()
+    page = Path(__file__).parents[2] / "docs" / "scaling.md"
+    site, port = page.read_text("utf-8").partition("```nginx")[2].partition("```")[0], free_port()
     for number, url in enumerate([f"127.0.0.1:{port}", *replicas], 11500):
         site = site.replace(f"127.0.0.1:{number};", f"{url.removeprefix('http://')};")
     (folder / "site.conf").write_text(site)
