@@ -10,6 +10,7 @@ from leadline.cli import main
 from leadline.demo.story import QUESTIONS, conversation
 from tests.support.parrot import add_parrot, run_parrot
 from tests.support.servers import threads
+from tests.support.tap import tapped
 
 
 def demo(*arguments, status=0, **runner):
@@ -45,6 +46,14 @@ def test_llama_server_alone_refuses_and_the_score_is_whatever_the_model_earned()
     assert list(scores(output).values()) == [0, 1, 1]
     assert output.count("HTTP 400: no reply") == 4
     assert "exceeds the available context size" in output
+
+
+def test_summarize_adds_a_row_whose_prompt_holds_the_digest():
+    with run_parrot("llama.cpp", "A digest.") as engine, tapped(engine.url) as tap:
+        output = demo("--upstream", tap.url, "--summarize", engine.model)
+    asked = [body for body in tap.sent if QUESTIONS[0].text in body["messages"][-1]["content"]]
+    assert ["A digest." in str(body) for body in asked] == [False, False, True, False]
+    assert "Leadline, with digest" in scores(output)
 
 
 def test_a_models_words_stay_text_even_on_an_ascii_terminal(ollama):

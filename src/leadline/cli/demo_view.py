@@ -35,6 +35,8 @@ async def show(
                 backend, model, window=window, summarize=summarize, authorization=authorization
             )
         out.print(_introduction(trial))
+        if summarize:
+            out.print("The digest row is slow: its model has to read the whole log.\n", style="dim")
 
         def so_far() -> Group:
             """A line for each answer, if more would scroll."""
@@ -84,10 +86,11 @@ def _conclusion(trial: Trial) -> Group:
     for side in trial.sides:
         name = f"{trial.backend.kind} alone" if side is direct else f"Leadline, {side.name}"
         note = _what_the_server_did(side, trial) if side is direct else _ABOUT[side.name]
+        note += _flags(side)
         score = f"{side.score} of {len(side.answers)}"
-        table.add_row(Text(name, "bold"), Text(score, "bold"), note)
+        table.add_row(Text(name, "bold"), Text(score, "bold"), plain(note))
     table.columns[0].no_wrap = table.columns[1].no_wrap = True
-    return Group("", table, *_receipt(guarded[-1].answers[-1]), *_flags(trial))
+    return Group("", table, *_receipt(guarded[-1].answers[-1]))
 
 
 def _beside(left: RenderableType, right: RenderableType) -> Table:
@@ -124,13 +127,13 @@ def _words(answer: Answer) -> Text:
     return Text("(no answer)" if answer.done else "reading..." if answer.begun else "", "dim")
 
 
-def _what_the_server_did(direct: Side, trial: Trial) -> Text:
+def _what_the_server_did(direct: Side, trial: Trial) -> str:
     last = direct.answers[-1]
     if last.error:
-        return plain(f"HTTP {last.error.status}: {last.error}")
+        return f"HTTP {last.error.status}: {last.error}"
     if not last.usage:
-        return Text("HTTP 200, with no count of what it read.")
-    return Text(f"HTTP 200, having read {last.usage.prompt_tokens:,} of {trial.tokens:,} tokens.")
+        return "HTTP 200, with no count of what it read."
+    return f"HTTP 200, having read {last.usage.prompt_tokens:,} of {trial.tokens:,} tokens."
 
 
 def _receipt(answer: Answer) -> Iterator[Text]:
@@ -145,7 +148,7 @@ def _receipt(answer: Answer) -> Iterator[Text]:
         )
 
 
-def _flags(trial: Trial) -> Iterator[Text]:
-    receipts = [answer.receipt for side in trial.sides for answer in side.answers]
-    flags = {flag.code: flag.message for receipt in receipts if receipt for flag in receipt.flags}
-    return (plain(f"{code}: {message}", "yellow") for code, message in flags.items())
+def _flags(side: Side) -> str:
+    receipts = [answer.receipt for answer in side.answers if answer.receipt]
+    flags = {flag.code: flag.message for receipt in receipts for flag in receipt.flags}
+    return "".join(f" {message}" for message in flags.values())
