@@ -227,9 +227,9 @@ def test_report_27_a_long_prefill_gets_keep_alives(parrot_llama, route, sign):
 def test_a_long_wait_for_the_model_gets_keep_alives_too(parrot_llama, monkeypatch):
     heard, plan = threading.Event(), Guard.plan
 
-    async def slow(*arguments):
+    async def slow(*arguments, **options):
         await asyncio.to_thread(heard.wait, 60)
-        return await plan(*arguments)
+        return await plan(*arguments, **options)
 
     monkeypatch.setattr(Guard, "plan", slow)
     body = chat_body("/api/chat", "m", history(40), stream=True)

@@ -1,6 +1,5 @@
 """What commands share: the console, safe text, progress bars and the way errors end a run."""
 
-import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -12,9 +11,6 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 from rich.text import Text
 
 from leadline.conversation import LeadlineError
-
-# Control characters but tab and newline, the marks that reorder text, and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -4,10 +4,11 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 
+from leadline.conversation.visible import visible
 from leadline.probe.records import Attempt
 from leadline.probe.summary import Depth
 from leadline.report.comparison import Comparison, Entry
-from leadline.report.text import spelled_reply, visible
+from leadline.report.text import spelled_reply
 
 COLUMNS = (
     *("run", "model", "suite", "kv_cache", "window", "safe_tokens"),

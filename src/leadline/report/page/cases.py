@@ -14,11 +14,12 @@ from msgspec import json
 from msgspec.structs import replace
 
 from leadline.conversation import Json, Message
+from leadline.conversation.visible import visible
 from leadline.probe.cases import Case
 from leadline.probe.prompts import build
 from leadline.probe.records import Attempt, Step
 from leadline.report.comparison import Entry, depth_name
-from leadline.report.text import spelled_reply, visible
+from leadline.report.text import spelled_reply
 
 Spans = tuple[int, ...]
 """Start, end, start, end and so on."""
