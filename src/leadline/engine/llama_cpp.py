@@ -12,7 +12,7 @@ from leadline.engine.programs import LLAMA_CPP, find_program
 def run_llama_cpp(launch: Launch) -> Iterator[Engine]:
     program = find_program(LLAMA_CPP, launch)
     launch.progress("Starting llama-server", 0, None)
-    with reserve_server("llama-server") as server:
+    with reserve_server("llama-server", launch.gguf) as server:
         # By default four slots share one window, and two long requests then fail each other.
         command = [program.path, "--jinja", "--parallel", "1"]
         if launch.gguf:

@@ -30,10 +30,10 @@ _TROUBLE = re.compile(r"error|fail|panic|invalid|unknown|unsupported|^\S+ E ", r
 class Server:
     """A loopback port, a log and a scratch folder, in which one program can be run."""
 
-    def __init__(self, name: str, scratch: Path) -> None:
+    def __init__(self, name: str, scratch: Path, model: Path | None) -> None:
         with socket.create_server((HOST, 0)) as listener:
             self.port: int = listener.getsockname()[1]
-        self.name, self.scratch = name, scratch
+        self.name, self.scratch, self.model = name, scratch, model
         self.url = f"http://{HOST}:{self.port}"
         self.log_path = _new_log(f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{self.port}.log")
 
@@ -84,14 +84,15 @@ class Server:
         # The first complaint is the cause. Those that follow are mostly its consequences.
         trouble = [line for line in lines if _TROUBLE.search(line) and "level=INFO" not in line]
         cause = "".join(f"\n  {line[:400]}" for line in trouble[:4] or lines[-4:])
-        return EngineError(f"{self.name} {what}:{cause}\nIts log is {self.log_path}")
+        given = f" with {self.model}" if self.model else ""  # A log may lose its last lines.
+        return EngineError(f"{self.name} {what}{given}:{cause}\nIts log is {self.log_path}")
 
 
 @contextmanager
-def reserve_server(name: str) -> Iterator[Server]:
+def reserve_server(name: str, model: Path | None = None) -> Iterator[Server]:
     scratch = Path(tempfile.mkdtemp(dir=cache_folder("running")))
     try:
-        yield Server(name, scratch)
+        yield Server(name, scratch, model)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import sys
+import time
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -78,6 +79,8 @@ def _run(job: Coroutine[Any, Any, list[str]]) -> list[str]:
         finally:
             if not result.done():
                 loop.call_soon_threadsafe(task.cancel)
+            # rattler's threads abort the process if they are still in Python when it exits.
+            time.sleep(0.25)
 
 
 async def _install(package: Package, prefix: Path, progress: Progress) -> list[str]:
