@@ -63,7 +63,7 @@ class Planner:
     """Takes each walk up where that of an earlier request stopped, if it went the same way."""
 
     def __init__(self) -> None:
-        self._walked: Cache[tuple[list[Unit], list[int], _Progress]] = Cache(2 << 20)
+        self._walked: Cache[tuple[list[Unit], list[int], _Progress]] = Cache(4 << 20)
 
     def plan(self, history: History, limits: Limits, longest_turn: int) -> Plan:
         """The plan's size is over the room if even the least won't fit."""

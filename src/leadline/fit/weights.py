@@ -116,7 +116,7 @@ class History:
 class Weigher:
     def __init__(self, scale: Scale) -> None:
         self._scale, self._serials = scale, count()
-        self._known: Cache[Weight] = Cache(20 << 20)
+        self._known: Cache[Weight] = Cache(32 << 20)
 
     def weigh(self, messages: Sequence[Message]) -> list[Weight]:
         keys = [
@@ -131,4 +131,4 @@ class Weigher:
             return repeated
         weight = Weight(message, self._scale, next(self._serials))
         texts = (message.text, message.thinking, *(call.arguments for call in message.calls))
-        return self._known.put(key, weight, 500 + 3 * sum(map(getsizeof, texts)))
+        return self._known.put(key, weight, 300 + 5 * sum(map(getsizeof, filter(None, texts))) // 2)
