@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
-from leadline.cli.terminal import console, printable
+from leadline.cli.terminal import console
+from leadline.conversation.visible import visible
 from leadline.store.ledger import Entry
 
 _COLUMNS = "{:14}  {:16}  {} {:>9} {:>9} {:>6} {:>8}  {}"
@@ -84,4 +85,4 @@ def _duration(seconds: float) -> str:
 
 
 def _one_line(text: str) -> str:
-    return printable(text).replace("\n", r"\n")
+    return visible(text).replace("\n", r"\n")

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 from rich.text import Text
 
 from leadline.conversation import LeadlineError
+from leadline.conversation.visible import visible
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -23,12 +24,7 @@ def console(*, stderr: bool = False) -> Console:
 
 def plain(text: object, style: str = "") -> Text:
     """A user's or a model's text, safe to print: never markup, and escapes shown, not obeyed."""
-    return Text(printable(text), style)
-
-
-def printable(text: object) -> str:
-    """As `plain`, for output that doesn't go through a console."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+    return Text(visible(str(text)), style)
 
 
 @contextmanager
