@@ -85,6 +85,7 @@ def test_depths_that_stopped_early_dont_hide_the_better_model(tmp_path):
     title, text = advice(*runs)
     assert title.startswith("Use good")
     assert "and is clearly worse with no filler" in text
+    assert "rest on fewer cases" in text
 
 
 def test_each_model_gets_the_depths_where_it_is_best(run):

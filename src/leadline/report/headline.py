@@ -169,6 +169,8 @@ def _best_of_none(comparison: Comparison, ranking: Ranking) -> tuple[str, str]:
 
 def _caveats(comparison: Comparison) -> Iterator[str]:
     summaries = [entry.summary for entry in comparison.entries]
+    if any(depth.stopped_early for summary in summaries for depth in summary.depths):
+        yield "Depths stopped once they were settled, so their scores rest on fewer cases."
     if unfinished := [str(summary.run) for summary in summaries if not summary.finished]:
         runs = f"Runs {listed(unfinished)} are" if unfinished[1:] else f"Run {unfinished[0]} is"
         yield f"{runs} unfinished, so this may change."
