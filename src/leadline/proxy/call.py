@@ -28,7 +28,8 @@ class Call:
 
     async def read(self) -> bytes:
         """Not by aiohttp's `read`, which unpacks several times the limit before it checks."""
-        chunks, size = [], 0
+        chunks: list[bytes] = []
+        size = 0
         try:
             while max(size, self.http.content_length or 0) <= body.MAX_BYTES:
                 if not (chunk := await self.http.content.read(BIG_BODY)):
