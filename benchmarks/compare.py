@@ -32,20 +32,25 @@ class Comparison:
     seed: int
 
     def overlong(self) -> Iterator[Row]:
-        results = self._quality("overlong", "qwen")  # Llama's template rejects parallel calls.
+        # Llama's template rejects parallel calls.
+        results = [self._quality("overlong", name, "qwen") for name in self.names]
         yield ["Over-long requests that come through whole", *_cells("{whole} of {of}", results)]
 
     def planted(self) -> Iterator[Row]:
-        results = self._quality("planted")
+        results = [self._quality("planted", name) for name in self.names]
         yield ["Planted facts that reach the model", *_cells("{delivered} of {of}", results)]
 
     def locomo(self) -> Iterator[Row]:
-        results = self._quality("locomo")
-        yield ["LoCoMo questions with all their evidence", *_cells("{percent}%", results)]
+        # ContextPaw takes about a second over each question, so it is asked every tenth.
+        results = [
+            self._quality("locomo", name, every=10 if name == "ContextPaw" else 1)
+            for name in self.names
+        ]
+        yield ["LoCoMo questions with all their evidence", *_cells("{percent}% of {of}", results)]
 
     def prefill(self) -> Iterator[Row]:
         cell = "{times_floor} ({fullness_percent}% full)"
-        results = self._quality("prefill")
+        results = [self._quality("prefill", name) for name in self.names]
         yield ["Tokens evaluated in an agent run, times the floor", *_cells(cell, results)]
         if "Leadline" in self.names:
             plain = f"{peers.LEADLINE} --no-recall"
@@ -74,10 +79,9 @@ class Comparison:
     def _ours(self, label: str, cell: object) -> Row:
         return [label, *(cell if name == "Leadline" else "" for name in self.names)]
 
-    def _quality(self, measure: str, family: str = "llama") -> list[Json]:
-        window = quality.MEASURES[measure].WINDOW
-        lines = [peers.command(name, window) for name in self.names]
-        return [quality.run(measure, line, self.data, family, self.seed) for line in lines]
+    def _quality(self, measure: str, name: str, family: str = "llama", **options: int) -> Json:
+        command = peers.command(name, quality.MEASURES[measure].WINDOW)
+        return quality.run(measure, command, self.data, family, self.seed, **options)
 
 
 PARTS = (*quality.MEASURES, "first_token", "probe", "speed")

@@ -7,7 +7,7 @@ CC BY-NC 4.0). Category 5 has no answers, and is left out.
 import json
 import re
 from collections.abc import Iterator
-from itertools import count, takewhile
+from itertools import count, islice, takewhile
 from pathlib import Path
 
 from benchmarks.rig import Rig
@@ -45,10 +45,10 @@ def _append(messages: list[Json], role: str, text: str) -> None:
         messages.append(say(role, text))
 
 
-def run(rig: Rig, folder: Path) -> Json:
+def run(rig: Rig, folder: Path, every: int = 1) -> Json:
     each: dict[str, list[bool]] = {}
     for file in sorted(folder.glob("*.json")):
-        for messages, evidence in requests(file):
+        for messages, evidence in islice(requests(file), 0, None, every):
             prompt = rig.send(messages)
             whole = prompt is not None and all(turn in prompt.text for turn in evidence)
             each.setdefault(file.stem, []).append(whole)

@@ -9,7 +9,7 @@ from benchmarks.standin import Json
 MEASURES = {"overlong": overlong, "planted": planted, "locomo": locomo, "prefill": prefill}
 
 
-def run(name: str, proxy: str, data: Path, family: str, seed: int) -> Json:
+def run(name: str, proxy: str, data: Path, family: str, seed: int, **options: int) -> Json:
     measure = MEASURES[name]
     with run_rig(data, family, measure.WINDOW, proxy) as rig:
-        return measure.run(rig, data / "locomo" if measure is locomo else seed)
+        return measure.run(rig, data / "locomo" if measure is locomo else seed, **options)
