@@ -49,6 +49,16 @@ def test_a_question_that_matches_nothing_is_left_alone():
     assert fit(messages).request.messages[-1] is messages[-1]
 
 
+def test_a_word_that_is_everywhere_recalls_nothing():
+    steps = [m for n in range(60) for m in step(n, f"Page {n}. " + "Page line.\n" * 200)]
+    assert fit([user("Get each page."), *steps], 8000).receipt.recalled_tokens == 0
+
+
+def test_recall_inside_a_tool_loop_leaves_room_for_the_next_steps():
+    steps = [m for n in range(60) for m in step(n, prose(300, n))]
+    assert 0 < fit([user("Check the anchor."), *steps], 5000).receipt.recalled_tokens < 400
+
+
 def test_a_correction_comes_back_after_what_it_corrects():
     stale = [m for n in range(60) for m in told(f"The vault door code is 1111, said guard {n}.")]
     newest = fit(

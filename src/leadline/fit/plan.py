@@ -184,10 +184,10 @@ class _Walk(_Progress):
         share = min(self.last_turn // 8, self.free // 16) if self.last_turn else self.free // 16
         return min(self.free // 3, max(_LEAST_RECALL_TOKENS, share)) if self.recall else 0
 
-    def wanted_recall(self) -> int:
+    def wanted_recall(self, so_far: int = 0) -> int:
         """Recall after a short turn will soon be taken out again, so it can be generous. After a
-        long one it is likely to stay, and recent turns need the room."""
-        generous = min(self.free * 3 // 5, _MOST_RECALL_TOKENS) - 2 * self.last_turn
+        long one, or `so_far` into one, it is likely to stay, and recent turns need the room."""
+        generous = min(self.free * 3 // 5, _MOST_RECALL_TOKENS) - 2 * max(self.last_turn, so_far)
         return max(self.least_recall(), generous) if self.recall else 0
 
     def allow_recall(self, tokens: int) -> None:
@@ -217,7 +217,8 @@ class _Walk(_Progress):
             self.standing = standing if standing >= LEAST_QUOTE_TOKENS else 0
         self.size += self.standing
         if earlier:
-            self.allow_recall(min(self.room - self.size, self.wanted_recall()))
+            so_far = self.sums[newest[1]] - self.sums[self.current[2] + 1]
+            self.allow_recall(min(self.room - self.size, self.wanted_recall(so_far)))
         recent = self.keep_recent(older)
         self.kept = sorted(pinned + recent)
         self.systems = [i for i in self.systems if not any(a <= i < b for a, b, _ in recent)]

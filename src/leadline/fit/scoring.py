@@ -16,6 +16,8 @@ _SHARES = (0.1, 0.1, 0.2, 0.3, 1, 0.5, 0.3, 0.15, 0.1)
 passage that names its subject."""
 _WEAKEST = 0.12
 """A passage that scores less than this share of the best is noise."""
+_COMMONPLACE, _FEW_PASSAGES = 0.15, 30
+"""The rarity of a term that six passages in seven hold. Among many, that tells none apart."""
 _MOST_TERMS = 40
 _MOST_PLACES = 600
 
@@ -26,6 +28,8 @@ def best_first(sought: list[str], passages: Sequence[str], alike: Sequence[float
     """The places of the passages worth quoting. `alike` is each one's likeness, if known."""
     own, covered = _by_words(sought[-_MOST_TERMS:], passages)
     leading = []
+    if len(passages) > _FEW_PASSAGES and covered.max() < _COMMONPLACE:
+        own[:] = 0
     if own.any():
         own /= own.max()
         # Look-alikes repeat a question's common words. Its answer holds the most of its rare ones.
