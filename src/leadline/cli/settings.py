@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OTHER_VARIABLES = ("CACHE", "CONFIG", "STORE", "TEST_DATA", "THREADS")
+_OTHER_VARIABLES = ("CACHE", "CONDA_MIRROR", "CONFIG", "STORE", "TEST_DATA", "THREADS")
 _TOKENS: dict[str, Any] = {"type": click.IntRange(1, 2**31), "metavar": "TOKENS"}
 
 
