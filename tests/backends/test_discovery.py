@@ -44,7 +44,6 @@ def test_any_server_that_states_its_window_is_guarded(field):
     [
         (Fake(window_field="max_context_length"), "doesn't say what window its models have"),
         (answering("/v1/models", {"data": [1, {"context_length": "9"}]}), "doesn't say what"),
-        (answering("/api/version", {"version": "0.11.4"}), "Use 0.12.6 or later"),
         (answering("/api/version", {"error": "Unexpected endpoint or method."}), "Use 0.4 or"),
         (answering("/leadline/health", {"leadline": "1"}), "is Leadline itself"),
         (Fake(routes={}), "has no /v1/models"),

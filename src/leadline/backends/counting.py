@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from msgspec.structs import replace
 
+from leadline.backends.http import if_served
 from leadline.backends.tokenize_route import TokenizeRoute
 from leadline.conversation import Message, Request, UpstreamError
 from leadline.tokens import calibration, template
@@ -19,6 +20,7 @@ T = TypeVar("T")
 
 _REJECTED = (400, 422, 500)
 """How servers answer when a template raises. Any other failure says nothing about the template."""
+_MOST_BOS = 8
 
 
 class CountingServer(Protocol):
@@ -43,10 +45,11 @@ async def learn_meter(
     metadata: Mapping[str, Any] | None, server: CountingServer, model_name: str
 ) -> Meter:
     """`metadata` is the model's GGUF keys, or None if they are out of reach."""
-    bos = max(await server.count_text(calibration.ONE_TOKEN) - 1, 0)
-    counter = await _counter(metadata, server, bos)
+    one = await if_served(server.count_text(calibration.ONE_TOKEN))
+    bos = 1 if one is None else min(max(one - 1, 0), _MOST_BOS)
+    counter = Estimate() if one is None else await _counter(metadata, server, bos)
     prompts = await _render_samples(server, model_name)
-    costs = await _in_thread(lambda: template.learn_costs(prompts, counter, bos))
+    costs = await in_thread(lambda: template.learn_costs(prompts, counter, bos))
     return Meter(counter, costs, remote=isinstance(counter, TokenizeRoute))
 
 
@@ -64,7 +67,7 @@ async def count_tools(request: Request, meter: Meter, server: CountingServer) ->
         instructions = 256
     else:
         instructions = 0
-    added = await _in_thread(lambda: meter.text(listed) - meter.text(unlisted))
+    added = await in_thread(lambda: meter.text(listed) - meter.text(unlisted))
     return max(added, 0) + instructions
 
 
@@ -73,7 +76,7 @@ async def _counter(metadata: Mapping[str, Any] | None, server: CountingServer, b
     if metadata is not None:
         samples = calibration.samples(math.inf if server.tokenizes else server.window - bos - 1)
         counts = {text: await server.count_text(text) - bos for text in samples}
-        nearest = await _in_thread(lambda: calibration.nearest(metadata, counts))
+        nearest = await in_thread(lambda: calibration.nearest(metadata, counts))
     if server.tokenizes and not (nearest and nearest.exact):
         return TokenizeRoute(server.count_text, bos)
     return nearest or Estimate()
@@ -94,7 +97,7 @@ async def _render_samples(server: CountingServer, model_name: str) -> dict[str, 
     return prompts
 
 
-async def _in_thread(work: Callable[[], T]) -> T:
+async def in_thread(work: Callable[[], T]) -> T:
     """Not in the loop's own pool: work that waits for the server could starve its name lookups."""
     pool = ThreadPoolExecutor(1, "leadline-count")
     try:

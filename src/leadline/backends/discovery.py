@@ -1,6 +1,7 @@
 """Finding servers, and telling what kind each is."""
 
 import asyncio
+import logging
 import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -10,10 +11,12 @@ from leadline.backends.base import Backend
 from leadline.backends.compatible import WINDOW_FIELDS, Compatible, stated_window
 from leadline.backends.http import Http, open_session, server_url
 from leadline.backends.llama_server import LlamaServer
-from leadline.backends.lm_studio import LmStudio
-from leadline.backends.ollama import Ollama
+from leadline.backends.lm_studio import LmStudio, OldLmStudio
+from leadline.backends.ollama import OldOllama, Ollama
 from leadline.backends.vllm import Vllm
 from leadline.conversation import Json, LeadlineError, Unreachable, UpstreamError
+
+log = logging.getLogger("leadline")
 
 USUAL_PORTS = (11434, 8080, 1234, 8000)
 """Ollama, llama-server, LM Studio and vLLM."""
@@ -48,6 +51,14 @@ async def _look(url: str) -> str | None:
         return None
 
 
+def _old_ollama(http: Http) -> Backend:
+    log.warning(
+        f"The Ollama at {http.url} may be older than 0.12.6, and can't then be told not to cut. "
+        "Leadline fits each prompt, but the server won't refuse one that it miscounted. Upgrade it."
+    )
+    return OldOllama(http)
+
+
 async def _identify(http: Http, authorization: str | None) -> Backend:
     refusals = []
 
@@ -65,12 +76,14 @@ async def _identify(http: Http, authorization: str | None) -> Backend:
     if "version" in about:
         version = tuple(map(int, re.findall(r"\d+", str(about["version"]))[:3]))
         if (0, 0, 0) < version < _OLDEST_OLLAMA:
-            raise Unreachable(f"Ollama {about['version']} can't be guarded. Use 0.12.6 or later.")
+            return _old_ollama(http)
         return Ollama(http)
     if str(about.get("error")).startswith("Unexpected endpoint"):  # With status 200.
-        if "models" not in await get(lm_studio.MODELS) and not refusals:
-            raise Unreachable(f"The LM Studio at {http.url} can't be guarded. Use 0.4 or later.")
-        return LmStudio(http)
+        if "models" in await get(lm_studio.MODELS) or refusals:
+            return LmStudio(http)
+        if "data" in await get(lm_studio.OLD_MODELS):
+            return OldLmStudio(http)
+        raise Unreachable(f"The LM Studio at {http.url} can't be guarded. Use 0.4 or later.")
     listed = (await get("/v1/models")).get("data")
     entries = [each for each in listed if type(each) is dict] if type(listed) is list else []
     owners = [entry.get("owned_by") for entry in entries]
@@ -82,6 +95,12 @@ async def _identify(http: Http, authorization: str | None) -> Backend:
         return LmStudio(http)
     if any(map(stated_window, entries)):
         return Compatible(http)
+    if "max_context_length" in str((await get(lm_studio.OLD_MODELS)).get("data")):
+        return OldLmStudio(http)
+    if listed and "default_generation_settings" in await get("/props"):
+        return LlamaServer(http)
+    if "models" in await get("/api/tags"):
+        return _old_ollama(http)
     if listed is not None:
         raise Unreachable(
             f"The server at {http.url} can't be guarded, as it doesn't say what window its models "

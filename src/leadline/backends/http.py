@@ -1,7 +1,7 @@
 """HTTP to one upstream server, with its failures as Leadline's errors."""
 
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from io import BytesIO
 from typing import Any, TypeVar
@@ -72,6 +72,16 @@ def refusal(error: object, status: int = 502) -> LeadlineError:
     if status in (400, 404) and _NO_MODEL.search(message):
         return UnknownModel(message)
     return UpstreamError(message, status if status >= 400 else 502)
+
+
+async def if_served(call: Awaitable[T]) -> T | None:
+    """None where the route is missing, as on an old server or behind a gateway."""
+    try:
+        return await call
+    except UpstreamError as error:
+        if error.status in (404, 405, 501):
+            return None
+        raise
 
 
 def decode(data: bytes, shape: type[T]) -> T:
@@ -156,5 +166,6 @@ async def _check(response: aiohttp.ClientResponse) -> None:
     try:
         body = msgspec.json.decode(text, type=Json)
     except msgspec.DecodeError:
-        body = {"error": f"The server answered {response.status}: {text[:300]}"}
+        path = response.url.path
+        body = {"error": f"The server answered {path} with {response.status}: {text[:300]}"}
     raise refusal(body.get("error", body), response.status)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from leadline.backends import llama_router, openai_protocol
 from leadline.backends.base import Listing, Model
-from leadline.backends.http import Http, convert
+from leadline.backends.http import Http, convert, if_served
 from leadline.backends.llama_router import Entry, Meta
 from leadline.backends.openai_server import OpenAIServer
 from leadline.backends.vectors import EmbedRequest, Head, Vectors
@@ -71,6 +71,12 @@ class LlamaServer(OpenAIServer):
     async def listings(self, authorization: str | None = None) -> list[Listing]:
         listed = await self._listed(authorization)
         return await asyncio.gather(*(self._listing(fields, authorization) for fields in listed))
+
+    def adapt(self, request: Request) -> Request:
+        """A cap of 0 only fills its prompt cache, and it writes one token. To others, 0 is none."""
+        if not request.max_tokens and 0 in map(request.wire.get, openai_protocol.CAPS):
+            request = replace(request, max_tokens=1)
+        return super().adapt(request)
 
     def counting(self, request: Request, window: int) -> "_Counting":
         return _Counting(self.http, request, window)
@@ -244,7 +250,10 @@ class _Counting:
 
     async def render(self, request: Request) -> str | None:
         _, body = openai_protocol.encode(replace(request, model=self._model, stream=False))
-        return (await self._http.call("/apply-template", _Prompt, body, self._authorization)).prompt
+        got = await if_served(
+            self._http.call("/apply-template", _Prompt, body, self._authorization)
+        )
+        return got.prompt if got else None
 
     async def count_text(self, text: str) -> int:
         return len(await self.tokenize(text))

@@ -1,4 +1,4 @@
-"""LM Studio, from 0.4. Its REST API can't count, or choose what happens to a prompt too long."""
+"""LM Studio. Its REST API can't count, or choose what happens to a prompt too long."""
 
 import hashlib
 
@@ -11,7 +11,7 @@ from leadline.backends.http import convert
 from leadline.conversation import Json, Request, UpstreamError
 from leadline.dialects.base import given
 
-MODELS = "/api/v1/models"
+MODELS, OLD_MODELS = "/api/v1/models", "/api/v0/models"
 
 
 class _Config(Struct):
@@ -151,6 +151,34 @@ class LmStudio(Compatible):
     async def _entries(self, authorization: str | None) -> list[_Entry]:
         listed = await self.http.fields(MODELS, None, authorization)
         return convert(listed.get("models"), list[_Entry])
+
+
+class _OldEntry(Struct):
+    id: str
+    type: str = "llm"
+    max_context_length: int | None = None
+    loaded_context_length: int | None = None
+
+
+class OldLmStudio(LmStudio):
+    """Before 0.4, it lists models in another form, and has no route to unload one."""
+
+    async def unload(self, name: str, authorization: str | None = None) -> bool:
+        return False
+
+    async def _entries(self, authorization: str | None) -> list[_Entry]:
+        listed = await self.http.fields(OLD_MODELS, None, authorization)
+        return [
+            _Entry(
+                key=old.id,
+                type=old.type.removesuffix("s"),  # `embeddings`
+                max_context_length=old.max_context_length,
+                loaded_instances=[_Instance(old.id, _Config(old.loaded_context_length))]
+                if old.loaded_context_length
+                else [],
+            )
+            for old in convert(listed.get("data"), list[_OldEntry])
+        ]
 
 
 def _window(instances: list[_Instance]) -> int | None:

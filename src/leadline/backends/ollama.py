@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Hashable
 from contextlib import aclosing, suppress
+from functools import partial
 
 from cachetools import LRUCache
 from msgspec import Struct
@@ -10,7 +11,8 @@ from msgspec.structs import replace
 
 from leadline.backends import ollama_protocol
 from leadline.backends.base import Backend, Listing, Model
-from leadline.backends.http import Http, convert
+from leadline.backends.counting import in_thread
+from leadline.backends.http import Http, convert, if_served
 from leadline.backends.ollama_catalog import LOADED, STORED, Entry, Show, entries, full_name, named
 from leadline.backends.ollama_loading import Loader, beside
 from leadline.backends.template import Template
@@ -20,7 +22,7 @@ from leadline.dialects.base import given
 from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
 
-__all__ = ["Ollama", "full_name"]
+__all__ = ["OldOllama", "Ollama", "full_name"]
 
 _OLD_EMBED = "/api/embeddings"
 
@@ -58,9 +60,14 @@ class Ollama(Backend):
         return request
 
     async def tool_tokens(self, request: Request) -> int:
-        """With the ids of `/api/generate`'s `context`, which can't be compacted either."""
-        context = request.extra.get("context")
-        return await super().tool_tokens(request) + (len(context) if type(context) is list else 0)
+        """With `/api/generate`'s `context` and `template`, which can't be compacted either."""
+        tokens = await super().tool_tokens(request)
+        if request.route == ollama_protocol.GENERATE:
+            if type(context := request.extra.get("context")) is list:
+                tokens += len(context)
+            if type(template := request.extra.get("template")) is str:
+                tokens += await in_thread(partial((await self.model(request)).meter.text, template))
+        return tokens
 
     def counting(self, request: Request, window: int) -> "_Counting":
         return _Counting(self.http, request, window)
@@ -158,7 +165,8 @@ class Ollama(Backend):
 
     async def _metadata(self, request: Request) -> Json | None:
         body = {"model": request.model, "verbose": True}
-        return (await self.http.call("/api/show", Show, body, request.authorization)).model_info
+        show = await if_served(self.http.call("/api/show", Show, body, request.authorization))
+        return show.model_info if show else None
 
     async def _catalog(self, authorization: str | None) -> tuple[list[Entry], list[Entry]]:
         return await asyncio.gather(
@@ -167,12 +175,19 @@ class Ollama(Backend):
 
     async def _show(self, entry: Entry, authorization: str | None) -> Show:
         async def fetch() -> Show:
+            call = self.http.call("/api/show", Show, {"model": entry.name}, authorization)
             try:
-                return await self.http.call("/api/show", Show, {"model": entry.name}, authorization)
+                return await if_served(call) or Show()
             except UnknownModel:  # Still loaded, though its name has been removed.
                 return Show()
 
         return await self._once(self._shows, ("show", entry.digest), fetch)
+
+
+class OldOllama(Ollama):
+    """Before 0.12.6 it can't be told not to cut, so only Leadline's count keeps a prompt whole."""
+
+    may_shift = True
 
 
 class _Rendered(Struct):
@@ -190,7 +205,8 @@ class _Counting:
         self._http, self._like, self.window = http, beside(like, Request(model=like.model)), window
 
     async def render(self, request: Request) -> str | None:
-        route, body = ollama_protocol.encode(beside(self._like, request))
+        # A server that doesn't know the field answers in earnest, so it is given one token.
+        route, body = ollama_protocol.encode(beside(self._like, replace(request, max_tokens=1)))
         body |= {"_debug_render_only": True, "truncate": False}
         debug = await self._http.call(route, _Debug, body, self._like.authorization)
         return debug.info.rendered_template if debug.info else None

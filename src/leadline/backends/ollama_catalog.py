@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from leadline.backends.http import Http
+from leadline.backends.http import Http, if_served
 from leadline.conversation import Json
 
 STORED, LOADED = "/api/tags", "/api/ps"
@@ -51,7 +51,9 @@ class Show(Struct):
 
 
 async def entries(http: Http, path: str, authorization: str | None) -> list[Entry]:
-    return (await http.call(path, _Entries, None, authorization)).models or []
+    call = http.call(path, _Entries, None, authorization)
+    listed = await (if_served(call) if path == LOADED else call)
+    return (listed.models if listed else None) or []
 
 
 def named(listed: list[Entry], name: str) -> Entry | None:

@@ -1,8 +1,9 @@
 """Only a loaded model shows its window, and a call with other options loads the model again."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
-from datetime import datetime, timedelta
+from datetime import datetime
 from time import monotonic
 
 from cachetools import LRUCache
@@ -10,12 +11,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from leadline.backends import ollama_protocol
-from leadline.backends.http import Http
+from leadline.backends.http import Http, if_served
 from leadline.backends.ollama_catalog import LOADED, Entry, Show, entries, named
-from leadline.conversation import Request, Unsupported
+from leadline.conversation import Request
+
+log = logging.getLogger("leadline")
 
 # A call that differs from the loaded model in one of these makes Ollama load it again.
 _LOAD_OPTIONS = ("num_batch", "num_gpu", "main_gpu", "num_thread", "use_mmap")
+
+_LEAST_DEFAULT = 2048
+"""The smallest window that any release of Ollama gives by default."""
 
 _HOLD = "5s"
 """How long to keep a model for side calls, on a server that would unload it after each."""
@@ -24,7 +30,7 @@ _HOLD_SECONDS = 600
 
 
 class _Loaded(Struct):
-    created_at: datetime
+    created_at: datetime | None = None
 
 
 class Loader:
@@ -68,12 +74,19 @@ class Loader:
             window = await self._load(request, entry) or self._windows.get(key, 0)
             if window and asked in (None, window):
                 break
-        if not window:
-            raise Unsupported(f"Ollama doesn't say what window '{entry.name}' has.")
+        if not window and not asked:
+            log.warning(
+                f"Ollama doesn't say what window {entry.name} has, so {_LEAST_DEFAULT:,} tokens "
+                "at most are assumed. Set one with --num-ctx."
+            )
+        show = await self._show(entry, request.authorization)
+        if asked and "vision" not in show.capabilities:  # Only those get more than is asked for.
+            window = min(window, asked)  # More was some other request's load.
+        window = window or asked or show.clamp(_LEAST_DEFAULT) or _LEAST_DEFAULT
         if self._windows.get(key, window) != window:
             self.forget()
         self._windows[key] = window
-        if not asked and window != (await self._show(entry, request.authorization)).trained_window:
+        if not asked and window != show.trained_window:
             self._default = window
         return window
 
@@ -81,10 +94,11 @@ class Loader:
         route, body = ollama_protocol.encode(beside(request, Request(model=request.model)))
         if monotonic() < self._hold_until:
             body["keep_alive"] = _HOLD
-        now = (await self._http.call(route, _Loaded, body, request.authorization)).created_at
+        reply = await if_served(self._http.call(route, _Loaded, body, request.authorization))
         loaded = await entries(self._http, LOADED, request.authorization)
         runner = await self._runner(request, entry, loaded)
-        expiring = runner and runner.expires_at and runner.expires_at < now + timedelta(seconds=1)
+        now, end = reply.created_at if reply else None, runner.expires_at if runner else None
+        expiring = now and end and end.timestamp() < now.timestamp() + 1
         if (expiring or not loaded) and not self.generating and "keep_alive" not in body:
             self._hold_until = monotonic() + _HOLD_SECONDS  # OLLAMA_KEEP_ALIVE is 0.
             return await self._load(request, entry)

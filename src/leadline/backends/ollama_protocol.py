@@ -21,7 +21,8 @@ class _Message(Struct):
     tool_calls: list[wire.Call] | None = None
 
 
-class _Line(Struct):
+class _Line(Struct, rename={"debug": "_debug_info"}):
+    debug: Json | None = None
     error: str | Json | None = None
     message: _Message | None = None
     response: str = ""
@@ -46,7 +47,9 @@ def encode(request: Request) -> tuple[str, Json]:
     elif request.messages:
         body |= _prompt(request)
     sizes = given(num_ctx=request.num_ctx, num_predict=request.max_tokens)
-    if options := (body.get("options") or {}) | request.options | sizes:
+    options = (body.get("options") or {}) | request.options
+    if options.pop("num_ctx", None) is not None or options or sizes:  # Its 0 is a window of 4.
+        options |= sizes
         body["options"] = options
     body |= given(think=request.think, stream=request.stream)
     return route, body if request.allow_cut else body | {"truncate": False, "shift": False}
@@ -117,7 +120,7 @@ def _read(data: bytes, route: str) -> Reply:
         thinking=message.thinking,
         calls=calls and tuple(replace(c, id=c.id or f"call_{token_hex(4)}") for c in calls),
         logprobs=line.logprobs or (),
-        finish=finish if line.done else None,
+        finish=finish if line.done or line.debug else None,
         usage=_usage(line),
         route=route,
         wire=data,

@@ -23,7 +23,7 @@ from leadline.dialects.base import given
 from leadline.dialects.openai import wire
 
 CHAT, COMPLETIONS = "/v1/chat/completions", "/v1/completions"
-_CAPS = ("max_tokens", "max_completion_tokens", "n_predict")
+CAPS = ("max_tokens", "max_completion_tokens", "n_predict")
 
 
 class _Function(Struct):
@@ -94,7 +94,7 @@ def encode(request: Request) -> tuple[str, Json]:
     else:
         body |= zip(("prompt", "suffix"), (m.text for m in request.messages), strict=False)
     if request.max_tokens:
-        names = [name for name in _CAPS if name in body] or ["max_tokens"]
+        names = [name for name in CAPS if name in body] or ["max_tokens"]
         body |= dict.fromkeys(names, request.max_tokens)
     if request.think is False or (request.think and not same):
         effort = request.think if isinstance(request.think, str) else None

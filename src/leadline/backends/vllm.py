@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from leadline.backends import openai_protocol
 from leadline.backends.base import Listing, Model, unknown_model
-from leadline.backends.http import Http
+from leadline.backends.http import Http, if_served
 from leadline.backends.openai_server import OpenAIServer
 from leadline.backends.vectors import EmbedRequest, Head, Vectors
 from leadline.conversation import Json, Message, Request, Unsupported, UpstreamError
@@ -23,7 +23,7 @@ _SAMPLE = Request(model="", messages=[Message("user", "Hello.")])
 
 class _Tokens(Struct):
     tokens: list[int]
-    max_model_len: int
+    max_model_len: int | None = None
 
 
 class _Text(Struct):
@@ -50,8 +50,7 @@ class Vllm(OpenAIServer):
         entries, asleep = await asyncio.gather(
             self._listed(authorization), self._asleep(authorization)
         )
-        # A LoRA adapter's entry has no window. It has that of the server's one base model.
-        window = next(filter(None, (entry.get("max_model_len") for entry in entries)), None)
+        window = _window(entries)
         return [Listing(name=e["id"], window=window, loaded=not asleep, openai=e) for e in entries]
 
     def adapt(self, request: Request) -> Request:
@@ -103,7 +102,7 @@ class Vllm(OpenAIServer):
         counting, authorization = self.counting(request, 0), request.authorization
         entries, sample, kv_cache, _ = await asyncio.gather(
             self._listed(authorization),
-            counting.tokenize(_SAMPLE),
+            if_served(counting.tokenize(_SAMPLE)),
             self._once(self._kv_caches, "kv", lambda: self._kv_cache(authorization)),
             self._wake(authorization),
         )
@@ -111,13 +110,16 @@ class Vllm(OpenAIServer):
         if entry is None:
             raise unknown_model(request.model, [entry["id"] for entry in entries])
         digest = hashlib.sha256(str(entry.get("root") or entry["id"]).encode()).hexdigest()
+        window = (sample.max_model_len if sample else None) or _window(entries)
+        if not window:
+            raise Unsupported(f"vLLM doesn't say what window '{request.model}' has.")
         # The sample shows a change of template. It may hold the date, so it isn't in the digest.
-        key = f"{digest} {sample.tokens}"
-        template = await self._template(request, key, sample.max_model_len)
+        key = f"{digest} {sample and sample.tokens}"
+        template = await self._template(request, key, window)
         return Model(
             name=entry["id"],
             digest=digest,
-            window=sample.max_model_len,
+            window=window,
             trained_window=None,
             thinks=await self._once(self._thinkers, key, counting.thinks),
             meter=template.meter,
@@ -150,6 +152,11 @@ class Vllm(OpenAIServer):
         return False
 
 
+def _window(entries: list[Json]) -> int | None:
+    """A LoRA adapter's entry has no window. It has that of the server's one base model."""
+    return next(filter(None, (entry.get("max_model_len") for entry in entries)), None)
+
+
 class _Counting:
     tokenizes = True
 
@@ -158,6 +165,9 @@ class _Counting:
         self._model, self._authorization = like.model, like.authorization
 
     async def render(self, request: Request) -> str | None:
+        return await if_served(self._render(request))
+
+    async def _render(self, request: Request) -> str | None:
         """It gives only a chat's tokens, so they are turned back into text, less any BOS."""
         tokens, letter = (await self.tokenize(request)).tokens, await self._ids("a")
         has_bos = len(letter) > 1 and tokens[:1] == letter[:1]
