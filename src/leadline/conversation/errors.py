@@ -80,4 +80,4 @@ class TooLong(Overflow):
             f"System text: {sizes.system} tokens, tools: {sizes.tools}, "
             f"messages: {sizes.messages}. {advice}".rstrip()
         )
-        self.sizes, self.limit, self.window = sizes, limit, window
+        self.sizes, self.limit, self.window, self.advice = sizes, limit, window, advice

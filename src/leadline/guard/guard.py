@@ -77,9 +77,13 @@ class Guard:
             tool_tokens=await self.backend.tool_tokens(request),
             share=share,
         )
-        fitted = await self._fit(request, model, room, settings, calls)
+        try:
+            fitted = await self._fit(request, model, room, settings, calls)
+        except TooLong as refusal:
+            raise _advised(refusal, request, depth) from None
         forwarded, receipt = fitted.request, fitted.receipt
         receipt.flags[:0] = flags
+        receipt.exact &= not _generate_field(request, "template")
         _use_clients_indices(receipt, request)
 
         left = int(model.window * share) - receipt.forwarded_tokens
@@ -167,6 +171,26 @@ class Guard:
         if notice not in self._said:
             self._said[notice] = True
             log.warning(notice)
+
+
+def _generate_field(request: Request, name: str) -> bool:
+    return request.route == "/api/generate" and bool(request.extra.get(name))
+
+
+def _advised(refusal: TooLong, request: Request, safe_depth: int | None) -> TooLong:
+    """With the cures that lie outside the messages."""
+    advice, total, window = refusal.advice, refusal.sizes.total, refusal.window
+    if _generate_field(request, "context") or _generate_field(request, "template"):
+        advice = (
+            "`context` and `template` count as tools here, and are never cut: "
+            "send the conversation to /api/chat instead, or give the model a larger window."
+        )
+    if total < min(window, safe_depth or window):
+        advice += (
+            f" It would fit with a reply of at most {window - total} tokens: "
+            "ask for that, or lower --reply-reserve."
+        )
+    return TooLong(refusal.sizes, refusal.limit, window, advice)
 
 
 def _would_be_lost(total: int, room: Room) -> Flag:
