@@ -50,5 +50,5 @@ def test_too_many_messages_are_refused(name):
 
 
 def test_too_many_values_are_refused_before_they_are_parsed():
-    with pytest.raises(TooBig, match="4,000,000"):
+    with pytest.raises(TooBig, match="2,000,000"):
         parse(b'{"a":[' + b"0," * body.MAX_VALUES)

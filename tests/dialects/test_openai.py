@@ -2,6 +2,7 @@ import pytest
 from openai.types import Completion
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
+from leadline.backends import ollama_protocol, openai_protocol
 from leadline.conversation import BadRequest, Reply, Unreachable, Unsupported
 from leadline.dialects.openai import wire
 from tests.dialects.exchange import (
@@ -48,7 +49,9 @@ def test_parts_keep_their_order_when_text_is_added():
 
 
 def test_settings():
-    request = chat(max_completion_tokens=9, stop="END", seed=1, top_p=None, num_ctx=2048, id_slot=2)
+    request = chat(
+        max_completion_tokens=9.0, stop="END", seed=1, top_p=None, num_ctx=2048, id_slot=2
+    )
     assert (request.max_tokens, request.num_ctx, request.stream) == (9, 2048, False)
     assert (request.options, request.extra) == ({"seed": 1, "stop": ["END"]}, {"id_slot": 2})
     assert (chat(max_tokens=-1).max_tokens, chat(num_ctx=-1).num_ctx) == (None, None)
@@ -82,8 +85,21 @@ def test_formats(asked, schema):
 
 
 def test_a_malformed_message_is_named_by_its_place():
-    with pytest.raises(BadRequest, match=r"robot.*\$.messages\[1\].role"):
-        chat(HI, {"role": "robot", "content": "Beep"})
+    with pytest.raises(BadRequest, match=r"\$.messages\[1\].role"):
+        chat(HI, {"role": 7, "content": "Beep"})
+
+
+def test_a_templates_own_roles_are_fitted_as_the_nearest_and_kept():
+    roles = ["User", "document", "ipython"]
+    request = chat(*({"role": role, "content": "a"} for role in roles))
+    assert [message.role for message in request.messages] == ["user", "user", "tool"]
+    assert [m["role"] for m in openai_protocol.encode(request)[1]["messages"]] == roles
+    assert ollama_protocol.encode(request)[1]["messages"][1]["role"] == "document"
+
+
+def test_a_refusal_is_text():
+    request = chat({"role": "assistant", "content": [{"type": "refusal", "refusal": "No."}]})
+    assert (said(request), request.messages[0].attachments) == ([("assistant", "No.")], ())
 
 
 def test_the_kinds_of_prompt():
@@ -93,9 +109,11 @@ def test_the_kinds_of_prompt():
     assert (infill.kind, said(infill)) == ("infill", [("user", "a"), ("user", "z")])
 
 
-@pytest.mark.parametrize("prompt", [["a", "b"], [1, 2], [[1, 2]], []])
-def test_a_prompt_that_is_not_one_text_is_refused(prompt):
-    with pytest.raises(Unsupported, match="`prompt`"):
+@pytest.mark.parametrize(
+    ("prompt", "cause"), [(["a", "b"], "several"), ([1, 2], "token ids"), ([[1, 2]], "token ids")]
+)
+def test_a_prompt_that_is_not_one_text_is_refused(prompt, cause):
+    with pytest.raises(Unsupported, match=cause):
         decode("/v1/completions", prompt=prompt)
 
 

@@ -82,9 +82,9 @@ def long_prompt():
 @pytest.mark.filterwarnings("ignore:deprecated")  # The SDK's word on /v1/completions.
 @streamed_and_not
 @pytest.mark.parametrize("sdk", [*CHATS, sdks.OllamaGenerate, sdks.Completions])
-def test_the_model_answers_about_the_middle_of_eight_windows(smol, sdk, stream):
-    # A base prompt has no template to cue the answer.
-    cue = "\nAnswer: The password of the vault is" if sdk is sdks.Completions else ""
+def test_the_model_answers_about_the_middle_of_eight_windows(server, smol, sdk, stream):
+    raw = sdk is sdks.Completions and server.kind != "ollama"  # No template cues the answer.
+    cue = "\nAnswer: The password of the vault is" if raw else ""
     answer = sdk(*smol, stream=stream, max_tokens=12).ask(long_prompt() + cue)
     assert "marigold" in answer.text.lower()
     assert answer.receipt["original_tokens"] > 8 * WINDOW

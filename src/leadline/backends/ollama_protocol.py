@@ -105,7 +105,12 @@ def _message(message: Message, same: bool, names: dict[str, str]) -> Json:
     }
     kept = (message.wire or {}) if same else {}
     changed = {name: value for name, value in modelled.items() if value or name in kept}
-    return {"role": message.role} | kept | {"content": message.text} | changed
+    return {"role": _role(message)} | kept | {"content": message.text} | changed
+
+
+def _role(message: Message) -> str:
+    """A template's own role, such as Granite's `document`, is fitted as a user's and then kept."""
+    return str((message.wire or {}).get("role", "user")) if message.role == "user" else message.role
 
 
 def _read(data: bytes, route: str) -> Reply:

@@ -9,7 +9,7 @@ import msgspec
 from leadline.conversation import BadRequest, Json, TooBig, Unsupported
 
 MAX_BYTES = 64 * 2**20
-MAX_VALUES = 4_000_000
+MAX_VALUES = 2_000_000
 MAX_NESTING = 128
 MAX_MESSAGES = 100_000
 

@@ -25,14 +25,14 @@ class Settings(Struct, kw_only=True):
 
     model: str = ""  # A llama-server with one model needs no name.
     stream: bool | None = None
-    max_tokens: int | None = None
-    max_completion_tokens: int | None = None
-    max_output_tokens: int | None = None
-    n_predict: int | None = None
+    max_tokens: float | None = None
+    max_completion_tokens: float | None = None
+    max_output_tokens: float | None = None
+    n_predict: float | None = None
     stop: str | list[str] | None = None
     stop_sequences: list[str] | None = None
     think: bool | str | None = None
-    num_ctx: int | None = None
+    num_ctx: float | None = None
     options: Json | None = None
 
 

@@ -61,7 +61,9 @@ def decode_chat(body: Json, route: str) -> Request:
 def decode_completion(body: Json, route: str) -> Request:
     typed = read(body, _CompletionBody)
     prompts = [typed.prompt] if isinstance(typed.prompt, str) else typed.prompt
-    if len(prompts) != 1 or not isinstance(prompts[0], str):
+    if not all(isinstance(prompt, str) for prompt in prompts):
+        raise Unsupported("`prompt` must be text, not token ids.")
+    if len(prompts) != 1:
         raise Unsupported("`prompt` must be one text. Send several prompts as several requests.")
     texts = [*prompts, typed.suffix] if typed.suffix else prompts
     return replace(

@@ -1,7 +1,6 @@
 """OpenAI's spelling of messages, calls and usage, which clients and servers share."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from msgspec import Struct, json
 
@@ -16,6 +15,7 @@ _ROLES: dict[str, Role] = {
     "assistant": "assistant",
     "tool": "tool",
     "function": "tool",
+    "ipython": "tool",
 }
 
 
@@ -36,11 +36,12 @@ class Image(Struct):
 class Part(Struct):
     type: str
     text: str = ""
+    refusal: str = ""
     image_url: str | Image = ""
 
 
 class WireMessage(Struct):
-    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    role: str
     content: str | list[Part] | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
@@ -50,7 +51,8 @@ class WireMessage(Struct):
 
 
 def read_message(message: WireMessage, wire: Json) -> Message:
-    role = _ROLES[message.role]
+    """Some templates have roles of their own. Those are fitted as user turns."""
+    role = _ROLES.get(message.role.lower(), "user")
     if isinstance(message.content, list):
         text, attachments = parts.join(map(_read_part, message.content, wire["content"]))
     else:
@@ -107,8 +109,8 @@ def write_completion_logprobs(entries: Sequence[Json]) -> Json:
 
 
 def _read_part(part: Part, wire: Json) -> str | Attachment:
-    if part.type == "text":
-        return part.text
+    if part.type in ("text", "refusal"):
+        return part.text or part.refusal
     image = part.image_url
     return Attachment(image if isinstance(image, str) else image.url, wire=wire)
 
