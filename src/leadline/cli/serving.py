@@ -70,9 +70,10 @@ async def _run(settings: ProxySettings) -> None:
     async with run_proxy(await with_upstreams(settings), run_page=run_page) as proxy:
         signal.signal(signal.SIGINT, on_signal)
         signal.signal(signal.SIGTERM, on_signal)
-        greeting = asyncio.create_task(_greet(proxy, settings))
-        await stop.wait()
-        greeting.cancel()
+        async with asyncio.TaskGroup() as tasks:
+            greeting = tasks.create_task(_greet(proxy, settings))
+            await stop.wait()
+            greeting.cancel()
 
 
 async def _greet(proxy: Proxy, settings: ProxySettings) -> None:
