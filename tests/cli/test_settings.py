@@ -69,6 +69,7 @@ def test_a_file_may_be_saved_as_people_do(load):
         ("[models.a]\npolcy = 'strict'", "Did you mean policy?"),
         ("[models.a]\nport = 1", "unknown key, 'port'"),
         ("[models.llama3.2]\nnum_ctx = 1", "in quotes"),
+        ("policy = 'trim'", "Choose from: compact, strict, observe"),
         ("num_ctx = 0", "num_ctx"),
         ("num_ctx = 1\nnum-ctx = 2", "twice"),
         ("policy = strict", "not valid TOML"),

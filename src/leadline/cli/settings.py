@@ -16,6 +16,7 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OTHER_VARIABLES = ("CACHE", "CONDA_MIRROR", "CONFIG", "STORE", "TEST_DATA", "THREADS")
+_CHOICES = {"policy": ["compact", "strict", "observe"], "usage": ["server", "original"]}
 _TOKENS: dict[str, Any] = {"type": click.IntRange(1, 2**31), "metavar": "TOKENS"}
 
 
@@ -45,7 +46,7 @@ def guard_options(command: F) -> F:
         _option(
             "--policy",
             "What doesn't fit is compacted (the default), refused, or only reported.",
-            type=click.Choice(["compact", "strict", "observe"], case_sensitive=False),
+            type=click.Choice(_CHOICES["policy"], case_sensitive=False),
         ),
         _option("--num-ctx", "Ollama's window, whatever clients ask for.", **_TOKENS),
         _option("--reply-reserve", "The part of the window that is kept for the reply.", **_TOKENS),
@@ -70,7 +71,7 @@ def proxy_options(command: F) -> F:
         _option(
             "--usage",
             "Report the prompt's size as the server read it (the default), or before compaction.",
-            type=click.Choice(["server", "original"], case_sensitive=False),
+            type=click.Choice(_CHOICES["usage"], case_sensitive=False),
         ),
         _option("--repair", "Retry an unstreamed reply once if it fails its checks.", is_flag=True),
         _option(
@@ -137,7 +138,7 @@ def _fields(table: Mapping[str, Any], known: Collection[str], where: str) -> dic
             raise click.UsageError(f"{where} sets {name} twice.")
         if isinstance(value, str) and name in ("upstream", "origin"):
             value = [value]
-        elif isinstance(value, str) and name in ("policy", "usage"):
+        elif isinstance(value, str) and name in _CHOICES:
             value = value.lower()
         fields[name] = value
     return fields
@@ -157,4 +158,8 @@ def _typed(fields: Mapping[str, Any], shape: type[T], where: str) -> T:
     try:
         return msgspec.convert(fields, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise click.UsageError(f"{where}: {str(error).replace('`$.', '`')}") from error
+        cause = str(error).replace("`$.", "`")
+        for name, choices in _CHOICES.items():
+            if cause.endswith(f"`{name}`"):
+                cause += f". Choose from: {', '.join(choices)}."
+        raise click.UsageError(f"{where}: {cause}") from error
