@@ -1,8 +1,12 @@
 """Unusual requests that the servers themselves take."""
 
+from base64 import b64encode
+
 import pytest
 
 from tests.proxy.stack import SAID, WINDOW, codes, stack_on, user
+from tests.support.parrot import add_parrot
+from tests.support.vision import image
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +44,13 @@ def test_a_requests_own_template_is_counted(on_ollama):
 
 def test_a_long_context_is_refused_by_name(on_ollama):
     assert "`context`" in generate(on_ollama, context=[97] * WINDOW).json()["error"]
+
+
+def test_images_that_the_server_can_take_are_not_refused_on_a_guess(on_ollama, parrot_ollama):
+    model = add_parrot(parrot_ollama, SAID, name="sees", sees=True)
+    images = [b64encode(image()).decode()]
+    assert generate(on_ollama, model=model, images=images * 4).json()["response"] == SAID
+    assert "Images are never cut" in generate(on_ollama, model=model, images=images * 40).text
 
 
 def test_a_refusal_says_what_reply_would_still_fit(stack):

@@ -81,6 +81,8 @@ class Backend(ABC):
     """The server's name for people, such as `Ollama`."""
     may_shift: ClassVar[bool] = False
     """It may drop text to go on with a reply that fills the window, so replies need a cap."""
+    may_cut: ClassVar[bool] = False
+    """It may cut a prompt that is too long, where others refuse it."""
     sets_window: ClassVar[bool] = False
     """A request's `num_ctx` chooses the window."""
     refuses_overflow: ClassVar[frozenset[str]] = frozenset()

@@ -28,7 +28,7 @@ def stated_window(entry: Json) -> int | None:
 
 class Compatible(OpenAIServer):
     kind = "OpenAI-compatible server"
-    may_shift = True
+    may_shift = may_cut = True
 
     _meter = Meter(Estimate(), cautious_costs(bos=1))
 

@@ -187,7 +187,7 @@ class Ollama(Backend):
 class OldOllama(Ollama):
     """Before 0.12.6 it can't be told not to cut, so only Leadline's count keeps a prompt whole."""
 
-    may_shift = True
+    may_shift = may_cut = True
 
 
 class _Rendered(Struct):

@@ -78,12 +78,12 @@ class Guard:
             share=share,
         )
         try:
-            fitted = await self._fit(request, model, room, settings, calls)
+            model, fitted = await self._fit_images(request, model, room, settings, calls)
         except TooLong as refusal:
             raise _advised(refusal, request, depth) from None
         forwarded, receipt = fitted.request, fitted.receipt
         receipt.flags[:0] = flags
-        receipt.exact &= not _generate_field(request, "template")
+        receipt.exact &= not (_has_images(request) or _generate_field(request, "template"))
         _use_clients_indices(receipt, request)
 
         left = int(model.window * share) - receipt.forwarded_tokens
@@ -125,6 +125,18 @@ class Guard:
             request, repairs = repair(request, late_system=model.late_system)
             flags += repairs
         return request, model, flags
+
+    async def _fit_images(
+        self, request: Request, model: Model, room: Room, settings: Settings, calls: Calls
+    ) -> tuple[Model, Fitted]:
+        """An image's cost is a high guess, and no reason to refuse where the server can judge."""
+        try:
+            return model, await self._fit(request, model, room, settings, calls)
+        except TooLong:
+            if self.backend.may_cut or not _has_images(request):
+                raise
+        model = replace(model, meter=model.meter.with_small_images)
+        return model, await self._fit(request, model, room, settings, calls)
 
     async def _fit(
         self, request: Request, model: Model, room: Room, settings: Settings, calls: Calls
@@ -171,6 +183,10 @@ class Guard:
         if notice not in self._said:
             self._said[notice] = True
             log.warning(notice)
+
+
+def _has_images(request: Request) -> bool:
+    return any(message.attachments for message in request.messages)
 
 
 def _generate_field(request: Request, name: str) -> bool:

@@ -8,6 +8,8 @@ from leadline.tokens.spelling import Style
 
 ATTACHMENT_TOKENS = 1024
 """What an image or other attachment is taken to cost, whatever its size."""
+SMALL_ATTACHMENT_TOKENS = 256
+"""What one costs on frugal models, such as Gemma 3."""
 
 
 class Slot(Struct, frozen=True):

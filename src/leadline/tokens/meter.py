@@ -1,7 +1,17 @@
 """The size of a prompt as the server will render it."""
 
+from copy import copy
+from functools import cached_property
+
 from leadline.conversation import Message, Request, ToolCall
-from leadline.tokens.costs import ATTACHMENT_TOKENS, Call, Costs, Slot, Step
+from leadline.tokens.costs import (
+    ATTACHMENT_TOKENS,
+    SMALL_ATTACHMENT_TOKENS,
+    Call,
+    Costs,
+    Slot,
+    Step,
+)
 from leadline.tokens.counter import Counter
 from leadline.tokens.spelling import spell
 
@@ -15,9 +25,16 @@ class Meter:
     ) -> None:
         self._counter = counter
         self._costs = costs or Costs()
+        self._attachment = ATTACHMENT_TOKENS
         self.exact = counter.exact and not self._costs.guessed
         self.remote = remote
         """Counting waits for the server, so it must be done off the event loop's thread."""
+
+    @cached_property
+    def with_small_images(self) -> "Meter":
+        meter = copy(self)
+        meter._attachment = SMALL_ATTACHMENT_TOKENS
+        return meter
 
     def text(self, text: str) -> int:
         return self._counter.count(text)
@@ -46,7 +63,7 @@ class Meter:
         else:
             slot = costs.system if message.role == "system" else costs.result
             tokens = self._slot(slot, message.text)
-        return max(tokens, 0) + ATTACHMENT_TOKENS * len(message.attachments)
+        return max(tokens, 0) + self._attachment * len(message.attachments)
 
     def loop_thinking(self, message: Message) -> int:
         """What the template renders only until the next user message: mostly thinking, but
