@@ -39,6 +39,16 @@ def test_gaps_name_exactly_the_lines_that_went(ending):
     assert restored == lines and "row 1500 vault" in sent
 
 
+def test_the_one_failure_in_a_giant_log_stays():
+    lines = [f"tests/test_{n}.py PASSED" for n in range(2000)]
+    lines[900] = "tests/test_900.py FAILED AssertionError: 3 != 4"
+    assert lines[900] in shown(fit([user("Run the tests."), *step("c", "\n".join(lines))]))
+
+
+def test_the_question_about_a_document_may_be_in_the_system_text():
+    assert FACT in shown(fit([Message("system", QUESTION), user(LONG)]))
+
+
 def test_a_giant_call_is_still_json_of_the_same_shape():
     arguments = json.dumps({"path": "a.py", "text": LONG, "rows": list(range(5000))})
     call = fit([user("Write it."), *step("c", "ok", arguments=arguments)]).request.messages[1]

@@ -27,6 +27,9 @@ def told(fact):
         ("北仓库的密码是4821。", "仓库密码是多少？"),
         ("Пароль от склада: 4821.", "Какой пароль?"),
         (json.dumps({"note": "北仓库的密码是4821"}), "仓库密码是多少？"),
+        ("我养了一只猫，名叫团子。", "我的猫是什么名字？"),
+        ("Мою кошку зовут Мурка.", "Что о кошке?"),
+        ("We met at Café Zürich.", "Which cafe in zurich?"),
         ("Order 774120 went to Bergen.", "Where did 774120 go?"),
     ],
 )
@@ -45,8 +48,15 @@ def test_the_passage_with_the_rare_term_beats_those_that_repeat_the_common_ones(
 
 
 def test_a_question_that_matches_nothing_is_left_alone():
-    messages = burying(question="Thanks!")
+    messages = burying(question="Any zebras or giraffes?")
     assert fit(messages).request.messages[-1] is messages[-1]
+
+
+def test_a_turn_with_no_subject_keeps_the_recall_of_the_one_before():
+    messages = burying(*told("The vault code is 4821."), question="What was the vault code?")
+    for turn in ("Go on.", "Which was it again?"):
+        messages += [reply("Let me think."), user(turn)]
+        assert "4821" in fit(messages).request.messages[-1].text
 
 
 def test_a_word_that_is_everywhere_recalls_nothing():

@@ -16,6 +16,9 @@ from leadline.fit.shrink import Shrunk, shrink
 from leadline.fit.weights import Scale, Weight
 
 _LEAST_TO_MATCH = 100
+_FIRST_FEW = 3
+_TROUBLE = "error failed failure fatal exception traceback panic"
+"""The line of a log that matters seldom shares a word with "Why did it crash?"."""
 
 Parts = tuple[list[Shrunk], int]
 """A message's text and each call's arguments, cut down, and its size with those."""
@@ -42,24 +45,34 @@ class Abridger:
         marker: str = "",
         *,
         raw: bool = False,
+        system: str = "",
     ) -> Abridged:
-        """Cut to `tokens`, besides the `marker`. Thinking goes first, and goes whole."""
+        """Cut to `tokens`, besides the `marker`. Thinking goes first, and goes whole.
+
+        The `system` text may hold the question, where a turn is only a document.
+        """
         itself, question = question is message.text, question_of(question)
-        key = weight.serial, tokens, question, itself, marker, raw, self._ranker.name
+        key = weight.serial, tokens, question, itself, system, marker, raw, self._ranker.name
         if message.thinking:
             message = message.with_thinking("")
         known = self._known.get(key)
         if known is None:
             measure = (lambda m: self._count(m.text)) if raw else self._scale.meter.message
             worth_it = question and tokens > _LEAST_TO_MATCH
-            places = self._ranker.rank(question, [weight], itself) if worth_it else []
-            matches = [(weight.bounds[place], weight.bounds[place + 1]) for place in places]
+            matches = self._matches(weight, question, itself, system) if worth_it else []
             known = self._shrink(message, weight, tokens, matches, marker, measure)
-            texts = (question, marker, *(part.text for part in known[0]))
+            texts = (question, system, marker, *(part.text for part in known[0]))
             self._known.put(key, known, sum(map(getsizeof, texts)))
         parts, size = known
         recalled, words = sum(p.recalled for p in parts), sum(p.words for p in parts)
         return Abridged(_rewritten(message, parts), size, recalled, words)
+
+    def _matches(self, weight: Weight, question: str, itself: bool, system: str) -> list[Span]:
+        places = self._ranker.rank(question, [weight], itself)
+        by_words = self._ranker.by_words()
+        for hint in filter(None, (_TROUBLE, system)):
+            places[_FIRST_FEW:_FIRST_FEW] = by_words.rank(hint, [weight])[:_FIRST_FEW]
+        return [(weight.bounds[place], weight.bounds[place + 1]) for place in places]
 
     def _shrink(
         self,

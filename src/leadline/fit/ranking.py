@@ -37,6 +37,13 @@ class Ranker:
         self._terms, self._likeness = terms, likeness
         self.name = likeness.name if likeness else ""
 
+    def by_words(self) -> "Ranker":
+        return Ranker(self._terms, None)
+
+    def asks_little(self, question: str) -> bool:
+        """Whether a turn, such as "Go on", has no subject of its own."""
+        return len(self._terms.sought(question)) < 2
+
     def rank(self, question: str, sources: Sequence[Weight], itself: bool = False) -> list[int]:
         """The places of the sources' passages that are worth quoting, best first. If the one
         source is the question's turn `itself`, the lines that ask are no answer.

@@ -21,6 +21,7 @@ Pick = tuple[int, int, int]
 _FENCE_TOKENS = 20
 _LABEL_TOKENS = 3
 _MOST_MISSES = 8
+_MESSAGES_BACK = 6
 
 
 class Quotes(Struct, frozen=True):
@@ -43,7 +44,7 @@ class Recaller:
         self, asker: int, sources: Sequence[int], shown: Mapping[int, str], tokens: int
     ) -> Quotes:
         """The best of `sources` for a user's turn, less what the prompt has `shown` of each."""
-        question = question_of(self._messages[asker].text)
+        question = self._question(asker)
 
         def write() -> Quotes:
             picks = self._choose(question, sources, shown, tokens)
@@ -55,6 +56,14 @@ class Recaller:
     def standing(self, evicted: Sequence[int], tokens: int) -> Quotes:
         """Short user turns: a rule laid down early shares no words with later questions."""
         return self._once(evicted, tokens, (), lambda: self._standing(evicted, tokens))
+
+    def _question(self, asker: int) -> str:
+        """A turn with no subject of its own carries on from those before it."""
+        question = question_of(self._messages[asker].text)
+        for message in reversed(self._messages[max(0, asker - _MESSAGES_BACK) : asker]):
+            if message.role == "user" and self._ranker.asks_little(question):
+                question = question_of(f"{question_of(message.text)}\n{question}")
+        return question
 
     def _once(
         self, sources: Sequence[int], tokens: int, texts: Sequence[str], write: Callable[[], Quotes]

@@ -47,7 +47,15 @@ def render(
     for index, cap in sorted(plan.caps.items()):
         question = _question(messages, index, cap.asker) if recall else ""
         inside = marker if index in plan.task else ""
-        short = abridger.abridge(messages[index], weights[index], cap.tokens, question, inside)
+        system = messages[history.first - 1].text if history.first and index == cap.asker else ""
+        short = abridger.abridge(
+            messages[index],
+            weights[index],
+            cap.tokens,
+            question,
+            inside,
+            system=question_of(system),
+        )
         if inside and inside in short.message.text:
             marker = ""
         out[index], size[index] = short.message, short.size

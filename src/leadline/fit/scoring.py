@@ -1,5 +1,6 @@
 """BM25 over a question's own terms. There is no index: each term is one sweep of the passages."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from math import log
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 
 _K1, _B = 0.9, 0.6
 _PHRASE_BONUS = 0.6
+_HAN = re.compile("[\u3400-\u9fff]")
+_LONE_HAN = 0.4
+"""One such character may be a word, and counts for this much of a pair."""
 _LIKENESS = 0.75
 """What the passage nearest in meaning gains, where the best by its words scores 1."""
 _SHARES = (0.1, 0.1, 0.2, 0.3, 1, 0.5, 0.3, 0.15, 0.1)
@@ -56,7 +60,8 @@ def _by_words(sought: list[str], passages: Sequence[str]) -> tuple[Scores, Score
     lengths = np.fromiter(map(len, passages), np.intp, total)
     ends = np.cumsum(lengths + 1)
     damping = _K1 * (1 - _B + _B * lengths / max(1, len(codes) / total - 1))
-    starts = {first: (codes == ord(first)).nonzero()[0] for first in {term[0] for term in sought}}
+    shares = dict.fromkeys(_HAN.findall("".join(sought)), _LONE_HAN) | dict.fromkeys(sought, 1.0)
+    starts = {first: (codes == ord(first)).nonzero()[0] for first in {term[0] for term in shares}}
 
     def holders(term: str) -> NDArray[np.intp]:
         at = starts[term[0]]
@@ -65,11 +70,11 @@ def _by_words(sought: list[str], passages: Sequence[str]) -> tuple[Scores, Score
         return np.asarray(ends.searchsorted(at, "right"))
 
     own, covered, rarity = np.zeros(total), np.zeros(total), {}
-    for term in dict.fromkeys(sought):
+    for term, share in shares.items():
         if len(found := holders(term)):
             times = np.bincount(found)[found]
             holding = 1 + np.count_nonzero(found[1:] != found[:-1])
-            rarity[term] = weight = log(1 + (total - holding + 0.5) / (holding + 0.5))
+            rarity[term] = weight = share * log(1 + (total - holding + 0.5) / (holding + 0.5))
             own[found] += weight * (_K1 + 1) * times / (times + damping[found])
             covered[found] += weight
     for a, b in dict.fromkeys(pairwise(sought)):

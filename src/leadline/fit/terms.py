@@ -18,6 +18,8 @@ _TERM = re.compile(f"[{_UNSPACED}]+|.")
 _PART = re.compile(rf"[{_UNSPACED}]+|[A-Z]+(?![^\W\dA-Z])|\d+|[A-Z]?[^\W\dA-Z{_UNSPACED}]+|[A-Z]")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 _PUNCTUATION = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
+_ACCENT = re.compile("[\u0300-\u036f]")
+_CYRILLIC = re.compile("[\u0400-\u04ff]")
 _LONGEST_WORD = 40
 _MOST_WORDS = 50_000
 
@@ -35,7 +37,7 @@ class Terms(dict[bytes, str]):
     """Maps each word as written to its searchable form."""
 
     def __init__(self) -> None:
-        self._stemmer = Stemmer.Stemmer("english", 0)
+        self._english, self._russian = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0)
         self._lock = Lock()
 
     def searchable(self, text: str) -> str:
@@ -69,13 +71,19 @@ class Terms(dict[bytes, str]):
     def _stem(self, word: str) -> str:
         if word in _COMMON:
             return ""
-        if word.isascii():
-            if len(word) > 3 and word.isalpha():
+        if not word.isascii():
+            if _RUN.match(word):
+                return word
+            if _CYRILLIC.match(word):
                 with self._lock:
-                    word = self._stemmer.stemWord(word)
-            return _character(word.encode())
-        # Cutting the ending off stands in for a stemmer of every other language.
-        return word if _RUN.match(word) else _character(word[:6].encode())
+                    word = self._russian.stemWord(word)
+            word = _ACCENT.sub("", unicodedata.normalize("NFD", word))
+        if not word.isascii():
+            word = word[:6]  # Cutting the ending off stands in for a stemmer.
+        elif len(word) > 3 and word.isalpha():
+            with self._lock:
+                word = self._english.stemWord(word)
+        return _character(word.encode())
 
 
 def _character(stem: bytes) -> str:
