@@ -1,5 +1,8 @@
 """Unusual requests that the servers themselves take."""
 
+import json
+import socket
+import sys
 from base64 import b64encode
 
 import pytest
@@ -7,6 +10,11 @@ import pytest
 from tests.proxy.stack import SAID, WINDOW, codes, stack_on, user
 from tests.support.parrot import add_parrot
 from tests.support.vision import image
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +59,35 @@ def test_images_that_the_server_can_take_are_not_refused_on_a_guess(on_ollama, p
     images = [b64encode(image()).decode()]
     assert generate(on_ollama, model=model, images=images * 4).json()["response"] == SAID
     assert "Images are never cut" in generate(on_ollama, model=model, images=images * 40).text
+
+
+def test_ollamas_fields_may_be_capitalised(stack):
+    messages = [{"Role": "user", "Content": "Hello."}]
+    body = {"Model": stack.model, "Messages": messages, "Stream": False, "OwnField": 1}
+    assert stack.http.post("/api/chat", json=body).json()["message"]["content"] == SAID
+    assert (stack.tap.sent[0]["messages"], stack.tap.sent[0]["OwnField"]) == ([user("Hello.")], 1)
+
+
+def test_a_body_may_come_as_zstd_within_the_size_limit(stack):
+    def post(data):
+        headers = {"Content-Encoding": "zstd"}
+        return stack.http.post("/v1/responses", content=zstd.compress(data), headers=headers)
+
+    assert SAID in post(json.dumps({"model": stack.model, "input": "Hello."}).encode()).text
+    assert post(b" " * 2**27).status_code == 413
+
+
+def test_large_cookies_are_no_error(stack):
+    assert stack.chat(headers={"Cookie": "a=" + "b" * 20_000}).status_code == 200
+
+
+def test_a_badly_framed_body_stays_out_of_the_log(stack, caplog):
+    head = b"POST /api/chat HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", stack.http.base_url.port)) as connection:
+        connection.sendall(head + b'{"prompt": "my secret"}\r\n')
+        assert b" 400 " in connection.recv(100)
+    assert "BadHttp" in caplog.text
+    assert "secret" not in caplog.text and "Traceback" not in caplog.text
 
 
 def test_a_refusal_says_what_reply_would_still_fit(stack):

@@ -10,6 +10,7 @@ from msgspec import json
 
 from leadline.conversation import BadRequest, Json, LeadlineError, TooBig
 from leadline.dialects import DIALECTS, body
+from leadline.dialects.ollama.wire import with_usual_case
 from leadline.guard import Router
 
 log = logging.getLogger("leadline")
@@ -43,8 +44,12 @@ class Call:
     async def json(self) -> Json:
         data = await self.read()
         if len(data) > BIG_BODY:
-            return await asyncio.to_thread(body.parse, data)
-        return body.parse(data)
+            return await asyncio.to_thread(self._parse, data)
+        return self._parse(data)
+
+    def _parse(self, data: bytes) -> Json:
+        fields = body.parse(data)
+        return with_usual_case(fields) if self.path.startswith("/api/") else fields
 
 
 def json_response(value: object, status: int = 200) -> web.Response:

@@ -1,5 +1,6 @@
 """Starting and stopping the proxy."""
 
+import logging
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
@@ -38,6 +39,8 @@ async def run_proxy(
         runner = web.AppRunner(
             build_app(settings, router, run_page),
             access_log=None,
+            logger=_http_log(),
+            max_field_size=2**16,  # A browser sends the cookies of every app on localhost.
             handler_cancellation=True,  # A client that hangs up cancels the upstream call.
             shutdown_timeout=GRACE_SECONDS + 3,
         )
@@ -51,6 +54,20 @@ async def run_proxy(
             raise BadRequest(f"{cause} Choose another with --host or --port.") from error
         url = URL.build(scheme="http", host=settings.host, port=runner.addresses[0][1])
         yield Proxy(str(url), router)
+
+
+def _http_log() -> logging.Logger:
+    log = logging.getLogger("leadline.http")
+    log.addFilter(_name_only)
+    return log
+
+
+def _name_only(record: logging.LogRecord) -> bool:
+    """aiohttp's errors quote the bytes that it couldn't parse, which may be a prompt."""
+    if record.exc_info:
+        cause = type(record.exc_info[1]).__name__
+        record.msg, record.args, record.exc_info = f"{record.getMessage()} ({cause}).", (), None
+    return True
 
 
 def _free_port(ports: Sequence[int], upstreams: Sequence[str]) -> int:

@@ -8,6 +8,11 @@ from leadline.conversation import Attachment, Json, Message, Role, ToolCall, Uns
 from leadline.dialects.base import given
 
 _ROLES: dict[str, Role] = {"system": "system", "assistant": "assistant", "tool": "tool"}
+_FIELDS = {
+    *("model", "stream", "format", "options", "think", "truncate", "shift", "messages", "tools"),
+    *("prompt", "suffix", "system", "template", "context", "raw", "input"),
+    *("role", "content", "thinking", "images"),
+}
 _IMAGE_TYPES = {"/9j/": "jpeg", "R0lG": "gif", "UklG": "webp"}  # By their first bytes in base64.
 
 
@@ -29,6 +34,24 @@ class WireMessage(Struct):
     tool_calls: list[Call] | None = None
     tool_name: str | None = None
     tool_call_id: str | None = None
+
+
+def with_usual_case(body: Json) -> Json:
+    """Ollama reads field names in any case, and .NET and PowerShell clients capitalise them."""
+    body = _lowered(body)
+    messages = body.get("messages")
+    if type(messages) is list and messages and type(messages[0]) is dict and _unusual(messages[0]):
+        body["messages"] = [_lowered(m) if type(m) is dict else m for m in messages]
+    return body
+
+
+def _unusual(fields: Json) -> set[str]:
+    return {name for name in fields.keys() - _FIELDS if name.lower() in _FIELDS}
+
+
+def _lowered(fields: Json) -> Json:
+    unusual = _unusual(fields)
+    return {name.lower() if name in unusual else name: value for name, value in fields.items()}
 
 
 def read_message(message: WireMessage, wire: Json) -> Message:
