@@ -90,6 +90,12 @@ def test_a_badly_framed_body_stays_out_of_the_log(stack, caplog):
     assert "secret" not in caplog.text and "Traceback" not in caplog.text
 
 
+def test_a_reserve_meant_for_larger_windows_does_not_refuse_everything(parrot_llama, caplog):
+    with stack_on(parrot_llama, reply_reserve=2 * WINDOW) as stack:
+        assert SAID in stack.chat().text
+    assert "the usual reserve is kept" in caplog.text
+
+
 def test_a_refusal_says_what_reply_would_still_fit(stack):
     messages = [{"role": "system", "content": "x" * (WINDOW - 200)}, user("Hello.")]
     assert "a reply of at most 165 tokens" in stack.chat(messages).text

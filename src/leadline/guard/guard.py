@@ -168,6 +168,11 @@ class Guard:
         how = "--num-ctx"
         if not self.backend.sets_window:
             how = f"{self.backend.kind}'s own settings (or --num-ctx, under --engine)"
+        if (settings.reply_reserve or 0) >= model.window:
+            self._notify(
+                f"--reply-reserve would take all of {model.name}'s window of {model.window:,} "
+                "tokens, so the usual reserve is kept."
+            )
         if settings.num_ctx and settings.num_ctx != model.window:
             self._notify(
                 f"{model.name} has a window of {model.window:,} tokens, not the "

@@ -6,8 +6,8 @@ from leadline.fit import Room
 
 def reply_reserve(model: Model, chosen: int | None) -> int:
     """It doesn't depend on the request, so cuts don't move with `max_tokens`."""
-    if chosen:
-        return min(chosen, model.window)
+    if chosen and chosen < model.window:  # One setting serves models of many sizes.
+        return chosen
     share = model.window // (4 if model.thinks else 8)
     return min(max(share, 256), model.window // 2)
 
