@@ -54,6 +54,12 @@ def test_what_cant_be_guarded_is_refused_with_the_reason(fake, reason):
         on_backend(fake, kind)
 
 
+def test_a_route_given_as_the_address_gets_a_hint():
+    with serving(Fake()) as fake, pytest.raises(Unreachable, match=f"root, such as {fake.url}"):
+        fake.url += "/v1/chat/completions"
+        on_backend(fake, kind)
+
+
 def test_a_server_that_hangs_holds_the_others_up_only_once(monkeypatch):
     class Hung(Fake):
         async def handle(self, request):

@@ -6,6 +6,8 @@ import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
+from yarl import URL
+
 from leadline.backends import lm_studio
 from leadline.backends.base import Backend
 from leadline.backends.compatible import WINDOW_FIELDS, Compatible, stated_window
@@ -108,4 +110,6 @@ async def _identify(http: Http, authorization: str | None) -> Backend:
         )
     if refusals:
         raise UpstreamError(f"The server at {http.url} answers: {refusals[0]}", refusals[0].status)
-    raise Unreachable(f"The server at {http.url} is not Ollama, and has no /v1/models.")
+    root = str(URL(http.url).origin())
+    hint = "" if root == http.url else f" Name the server's root, such as {root}."
+    raise Unreachable(f"The server at {http.url} is not Ollama, and has no /v1/models.{hint}")
