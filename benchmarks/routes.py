@@ -113,8 +113,12 @@ def run(data: Path, seed: int) -> Iterator[list[object]]:
     toy, template = toy_gguf(data, "llama-bpe"), TEMPLATES["ollama"]
     with run_server("ollama", toy, window=WINDOW, template=template) as engine:
         yield from _rows("Ollama", "/api/chat", Bench(engine.url, engine.model, bench.count), seed)
-    for name, fake in (("vLLM's fake", FakeVllm), ("LM Studio's fake", FakeLmStudio)):
-        with serving(fake(window=WINDOW)) as server:
+    fakes = {
+        "vLLM's fake": FakeVllm(window=WINDOW),
+        "LM Studio's fake": FakeLmStudio(loaded={FakeLmStudio.MODEL: WINDOW}),
+    }
+    for name, fake in fakes.items():
+        with serving(fake) as server:
             yield from _rows(name, CHAT, Bench(server.url, server.MODEL, bench.count), seed)
 
 
