@@ -79,6 +79,8 @@ def only_unloads(request: Request) -> bool:
 class Backend(ABC):
     kind: ClassVar[str]
     """The server's name for people, such as `Ollama`."""
+    caveat: ClassVar[str] = ""
+    """What its users should be told once."""
     may_shift: ClassVar[bool] = False
     """It may drop text to go on with a reply that fills the window, so replies need a cap."""
     may_cut: ClassVar[bool] = False

@@ -1,7 +1,6 @@
 """Finding servers, and telling what kind each is."""
 
 import asyncio
-import logging
 import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -17,8 +16,6 @@ from leadline.backends.lm_studio import LmStudio, OldLmStudio
 from leadline.backends.ollama import OldOllama, Ollama
 from leadline.backends.vllm import Vllm
 from leadline.conversation import Json, LeadlineError, Unreachable, UpstreamError
-
-log = logging.getLogger("leadline")
 
 USUAL_PORTS = (11434, 8080, 1234, 8000)
 """Ollama, llama-server, LM Studio and vLLM."""
@@ -53,14 +50,6 @@ async def _look(url: str) -> str | None:
         return None
 
 
-def _old_ollama(http: Http) -> Backend:
-    log.warning(
-        f"The Ollama at {http.url} may be older than 0.12.6, and can't then be told not to cut. "
-        "Leadline fits each prompt, but the server won't refuse one that it miscounted. Upgrade it."
-    )
-    return OldOllama(http)
-
-
 async def _identify(http: Http, authorization: str | None) -> Backend:
     refusals = []
 
@@ -78,7 +67,7 @@ async def _identify(http: Http, authorization: str | None) -> Backend:
     if "version" in about:
         version = tuple(map(int, re.findall(r"\d+", str(about["version"]))[:3]))
         if (0, 0, 0) < version < _OLDEST_OLLAMA:
-            return _old_ollama(http)
+            return OldOllama(http)
         return Ollama(http)
     if str(about.get("error")).startswith("Unexpected endpoint"):  # With status 200.
         if "models" in await get(lm_studio.MODELS) or refusals:
@@ -102,7 +91,7 @@ async def _identify(http: Http, authorization: str | None) -> Backend:
     if listed and "default_generation_settings" in await get("/props"):
         return LlamaServer(http)
     if "models" in await get("/api/tags"):
-        return _old_ollama(http)
+        return OldOllama(http)
     if listed is not None:
         raise Unreachable(
             f"The server at {http.url} can't be guarded, as it doesn't say what window its models "

@@ -185,8 +185,10 @@ class Ollama(Backend):
 
 
 class OldOllama(Ollama):
-    """Before 0.12.6 it can't be told not to cut, so only Leadline's count keeps a prompt whole."""
-
+    caveat = (
+        "This Ollama seems older than 0.12.6, so it can't be told not to cut. Leadline fits each "
+        "prompt, but one that it miscounts could be cut unseen. Upgrade Ollama."
+    )
     may_shift = may_cut = True
 
 

@@ -120,6 +120,8 @@ class Guard:
         )
         model = await self.backend.model(request)
         self._mention_window(model, settings)
+        if self.backend.caveat:
+            self._notify(self.backend.caveat)
         flags = [_TOOLS_DROPPED] if request.tools and model.drops_tools else []
         if request.kind == "chat" and request.messages and not observing:
             request, repairs = repair(request, late_system=model.late_system)
