@@ -158,4 +158,5 @@ def _entries(runs: Sequence[Run]) -> list[Entry]:
 
 def _label(summary: Summary, namesakes: Sequence[Summary]) -> str:
     own = ", ".join(CONDITIONS[name](summary) for name in differences(namesakes))
-    return line(f"{summary.model} ({own})" if own else summary.model)
+    model = summary.model.removesuffix(":latest")
+    return line(f"{model} ({own})" if own else model)

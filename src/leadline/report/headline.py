@@ -36,7 +36,7 @@ def headline(comparison: Comparison) -> Headline:
             " ".join(_course(pick, pick.label if picks[1:] else "It", comparison.suite))
             for pick in picks
         )
-        remarks += _rival(comparison, ranking, picks[-1])
+        remarks += _rival(ranking, picks[-1])
         remarks += [*_passed_over(comparison, ranking, picks[-1]), *_fallen_leader(ranking, picks)]
     elif len(entries) == 1:
         title, lead = _unsafe(entries[0], comparison.suite)
@@ -87,8 +87,10 @@ def _guarded(entries: list[Entry]) -> Iterator[str]:
         )
 
 
-def _rival(comparison: Comparison, ranking: Ranking, pick: Entry) -> Iterator[str]:
-    level = comparison.level_of(pick, pick.safe)
+def _rival(ranking: Ranking, pick: Entry) -> Iterator[str]:
+    """The best other run, at the deepest level inside the safe depth that both tried."""
+    shared = [v for v in ranking.levels if pick in scores_at(v) and 0 < v[pick] <= pick.safe]
+    level = shared[-1] if shared else {}
     for rival in [entry for entry in scores_at(level) if not same_setup(entry, pick)][:1]:
         score = f"{rival.label} scores {_score(rival, level[rival])} at {level[rival]:,}"
         if ranking.beats(level, rival, pick):

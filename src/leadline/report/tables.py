@@ -177,7 +177,7 @@ def positions(entry: Entry) -> Table:
             *(Cell(percent(p.score), f"of {p.cases}", heat=p.score) for p in result.positions),
         ]
         for depth, result in entry.results.items()
-        if result.positions
+        if result.positions and result.cases
     ]
     header = ["Depth", *(f"{100 * start:.0f} to {end:.0%}" for start, end in bands)]
     note = "The score by where the fact lay, from the filler's start to its end."

@@ -94,7 +94,10 @@ def _name_ceilings(
         colour = HELD if alone else series(pick.place)
         label = f"{name if canvas.wide else ''}safe to {safe:,}"
         ceilings.append((x(safe), label, {"color": colour, "lw": 1.5}))
-    ceilings.append((x(window), f"window {window:,}", {"color": MUTED, "lw": 1, "ls": (0, (4, 3))}))
+    whose = "its " if picks and not alone else ""
+    ceilings.append(
+        (x(window), f"{whose}window {window:,}", {"color": MUTED, "lw": 1, "ls": (0, (4, 3))})
+    )
     rows = [0]
     for (before, *_), (at, label, _) in pairwise(ceilings):
         rows.append(rows[-1] + 1 if at - before < measure(label, 12, "bold") + 14 else 0)
