@@ -7,6 +7,7 @@ import pytest
 
 from leadline.conversation import Message, TooLong
 from leadline.fit import Fitter
+from leadline.tokens.costs import Costs, Step
 from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
 from tests.fit.chats import IMAGE, METER, fit, meters, prose, reply, shown, small_talk, step, user
@@ -47,6 +48,13 @@ def test_the_one_failure_in_a_giant_log_stays():
 
 def test_the_question_about_a_document_may_be_in_the_system_text():
     assert FACT in shown(fit([Message("system", QUESTION), user(LONG)]))
+
+
+def test_remarks_that_a_template_renders_only_in_an_open_loop_are_counted():
+    meter = Meter(Estimate(), Costs(past_step=Step(text=None)))
+    call, result = step("c", "ok")
+    fitted = fit([user("Go."), call.with_text(LONG), result], fitter=Fitter(meter))
+    assert meter.total(fitted.request) == fitted.receipt.forwarded_tokens <= 2000
 
 
 def test_a_giant_call_is_still_json_of_the_same_shape():

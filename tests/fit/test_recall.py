@@ -30,6 +30,7 @@ def told(fact):
         ("我养了一只猫，名叫团子。", "我的猫是什么名字？"),
         ("Мою кошку зовут Мурка.", "Что о кошке?"),
         ("We met at Café Zürich.", "Which cafe in zurich?"),
+        ("I'm allergic to cashews.", "What am I allergic to?"),
         ("Order 774120 went to Bergen.", "Where did 774120 go?"),
     ],
 )

@@ -27,6 +27,7 @@ Parts = tuple[list[Shrunk], int]
 class Abridged(Struct, frozen=True):
     message: Message
     size: int
+    """In an open tool loop, where it is largest."""
     recalled: int
     words: int
 
@@ -57,7 +58,7 @@ class Abridger:
             message = message.with_thinking("")
         known = self._known.get(key)
         if known is None:
-            measure = (lambda m: self._count(m.text)) if raw else self._scale.meter.message
+            measure = (lambda m: self._count(m.text)) if raw else self._scale.in_loop
             worth_it = question and tokens > _LEAST_TO_MATCH
             matches = self._matches(weight, question, itself, system) if worth_it else []
             known = self._shrink(message, weight, tokens, matches, marker, measure)

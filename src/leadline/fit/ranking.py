@@ -75,9 +75,16 @@ class Ranker:
             asked = [s for s in dict.fromkeys(first + last) if s.endswith(("?", "？"))]
             rankings = [ranked(t) for t in ([" ".join(asked)] if asked else last[-1:] + first[:1])]
             rankings += [ranked(" ".join(end))[: 3 if asked else None] for end in (last, first)]
-            merged = chain.from_iterable(zip_longest(*rankings))
-            places = [place for place in dict.fromkeys(merged) if place is not None]
+            places = in_turns(rankings)
         return [place + inner.start for place in places] if itself else places
+
+
+def in_turns(rankings: Sequence[list[int]]) -> list[int]:
+    """The best of each ranking, then the second best of each, and so on."""
+    if len(rankings) == 1:
+        return rankings[0]
+    merged = dict.fromkeys(chain.from_iterable(zip_longest(*rankings)))
+    return [place for place in merged if place is not None]
 
 
 def _sentences(text: str) -> list[str]:

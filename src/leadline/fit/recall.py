@@ -11,7 +11,7 @@ from msgspec import Struct
 from leadline.fit import wording
 from leadline.fit.cache import Cache
 from leadline.fit.cuts import Count
-from leadline.fit.ranking import Ranker, question_of
+from leadline.fit.ranking import Ranker, in_turns, question_of
 from leadline.fit.units import source_of
 from leadline.fit.weights import History
 
@@ -44,26 +44,26 @@ class Recaller:
         self, asker: int, sources: Sequence[int], shown: Mapping[int, str], tokens: int
     ) -> Quotes:
         """The best of `sources` for a user's turn, less what the prompt has `shown` of each."""
-        question = self._question(asker)
+        questions = self._questions(asker)
 
         def write() -> Quotes:
-            picks = self._choose(question, sources, shown, tokens)
+            picks = self._choose(questions, sources, shown, tokens)
             return self._quote(wording.RECALLED, picks, tokens)
 
-        texts = (question, self._ranker.name, *(shown[i] for i in shown.keys() & sources))
+        texts = (*questions, self._ranker.name, *(shown[i] for i in shown.keys() & sources))
         return self._once(sources, tokens, texts, write)
 
     def standing(self, evicted: Sequence[int], tokens: int) -> Quotes:
         """Short user turns: a rule laid down early shares no words with later questions."""
         return self._once(evicted, tokens, (), lambda: self._standing(evicted, tokens))
 
-    def _question(self, asker: int) -> str:
-        """A turn with no subject of its own carries on from those before it."""
-        question = question_of(self._messages[asker].text)
+    def _questions(self, asker: int) -> list[str]:
+        """A turn with little subject of its own may be carrying on from those before it."""
+        questions = [question_of(self._messages[asker].text)]
         for message in reversed(self._messages[max(0, asker - _MESSAGES_BACK) : asker]):
-            if message.role == "user" and self._ranker.asks_little(question):
-                question = question_of(f"{question_of(message.text)}\n{question}")
-        return question
+            if message.role == "user" and self._ranker.asks_little(questions[-1]):
+                questions.append(question_of(message.text))
+        return questions
 
     def _once(
         self, sources: Sequence[int], tokens: int, texts: Sequence[str], write: Callable[[], Quotes]
@@ -95,13 +95,13 @@ class Recaller:
         return self._quote(wording.STANDING, picks, tokens)
 
     def _choose(
-        self, question: str, sources: Sequence[int], shown: Mapping[int, str], tokens: int
+        self, questions: list[str], sources: Sequence[int], shown: Mapping[int, str], tokens: int
     ) -> list[Pick]:
         """Best first. Their sizes are guessed here, and `_quote` drops any that are too many."""
         weights = [self._weights[index] for index in sources]
-        ranked = self._ranker.rank(question, weights)
+        ranked = in_turns([self._ranker.rank(question, weights) for question in questions])
         firsts = [0, *accumulate([len(weight.searchable) for weight in weights])]
-        picks, seen = [], {question}
+        picks, seen = [], set(questions)
         left, misses = tokens - _FENCE_TOKENS, 0
         for found in ranked:
             place = bisect_right(firsts, found) - 1

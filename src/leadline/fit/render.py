@@ -43,6 +43,7 @@ def render(
     size = {index: sizes[index] for index in plan.kept}
     evicted = [index for index in range(len(messages)) if index not in out]
     recalled = words = 0
+    newest = max((index for index in plan.kept if messages[index].role == "user"), default=-1)
 
     for index, cap in sorted(plan.caps.items()):
         question = _question(messages, index, cap.asker) if recall else ""
@@ -59,6 +60,8 @@ def render(
         if inside and inside in short.message.text:
             marker = ""
         out[index], size[index] = short.message, short.size
+        if index < newest:
+            size[index] -= meter.loop_thinking(short.message)
         recalled, words = recalled + short.recalled, words + short.words
     shrunk = [index for index in sorted(plan.caps) if out[index] is not messages[index]]
     shown = {index: out[index].text for index in shrunk}

@@ -40,6 +40,10 @@ class Scale:
         """The most that the marker takes."""
         return self._note_sizes()[1] + 4
 
+    def in_loop(self, message: Message) -> int:
+        """A message's size until the next user message."""
+        return self.meter.message(message) + self.meter.loop_thinking(message)
+
     def _note_sizes(self) -> tuple[int, int]:
         if self._notes is None:  # Not at once: a remote meter can't count on the event loop.
             text, most = self.meter.text, wording.LARGEST
@@ -77,7 +81,7 @@ class Weight:
             bare = Message(role, calls=calls, call_id=call_id, tool_name=tool_name)
             text = self._scale.gap + (_LEAST_USER_TOKENS if role == "user" else 0)
             attached = self.size - self.text_size
-            self._floor = min(self.size, self._scale.meter.message(bare) + attached + text)
+            self._floor = min(self.size, self._scale.in_loop(bare) + attached + text)
         return self._floor or self.size
 
     def index(self) -> Sequence[str]:
