@@ -66,6 +66,7 @@ class Comparison:
     def probe(self) -> Iterator[Row]:
         with first_token.run_model() as engine, TemporaryDirectory() as folder:
             arguments = ("probe", "--upstream", engine.url, "--seed", self.seed, "--json")
+            arguments += ("--cases", 48)  # More cases take longer, and give a higher figure.
             summary = json.loads(commands.leadline(*arguments, store=Path(folder, "store"))[0])
         ratio = round(summary["sent_per_evaluated"], 1)
         yield self._ours("Probe: prompt tokens sent for each one evaluated", ratio)

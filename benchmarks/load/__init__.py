@@ -5,6 +5,7 @@ from benchmarks.load import limits, replicas, traffic
 CASES = {
     "streams": traffic.streams,
     "giant": traffic.giant,
+    "rest": traffic.rest,
     "memory": traffic.memory,
     "replicas": replicas.run,
     "limits": limits.run,

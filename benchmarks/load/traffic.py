@@ -1,4 +1,4 @@
-"""Many requests at once, one huge one, and a great many in a row."""
+"""Many requests at once, one huge one, and the memory that none or a great many leave."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -60,6 +60,15 @@ def giant(bench: Bench) -> Json:
                 "worst_delay_ms": round(max(waits), 1),
             }
     return figures | {"holds": all(f["worst_delay_ms"] <= 50 for f in figures.values())}
+
+
+def rest(bench: Bench) -> Json:
+    """Memory with one model learned, and again once a long history has been compacted."""
+    with bench.serve() as (url, _):
+        before = round(megabytes(listener(url)))
+        timed(url, bench.growing("chat", 100_000, "rest"))
+        after = round(megabytes(listener(url)))
+    return {"mb": before, "mb_after_compacting": after, "holds": after <= 150}
 
 
 def memory(bench: Bench) -> Json:
