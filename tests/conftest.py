@@ -20,6 +20,12 @@ def _private_store(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LEADLINE_STORE", str(tmp_path_factory.mktemp("store") / "leadline.db"))
 
 
+@pytest.fixture(autouse=True)
+def _usual_log_level(caplog):
+    """A command that was run in this process may have turned notices off."""
+    caplog.set_level("WARNING", "leadline")
+
+
 @pytest.fixture(scope="session")
 def test_data():
     """The folder of third-party vocabularies, templates and data sets."""
