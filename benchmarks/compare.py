@@ -49,13 +49,12 @@ class Comparison:
         yield ["LoCoMo questions with all their evidence", *_cells("{percent}% of {of}", results)]
 
     def prefill(self) -> Iterator[Row]:
-        cell = "{times_floor} ({fullness_percent}% full)"
-        results = [self._quality("prefill", name) for name in self.names]
-        yield ["Tokens evaluated in an agent run, times the floor", *_cells(cell, results)]
-        if "Leadline" in self.names:
-            plain = f"{peers.LEADLINE} --no-recall"
-            [own] = _cells(cell, [quality.run("prefill", plain, self.data, "llama", self.seed)])
-            yield self._ours("The same with `--no-recall`", own)
+        cell, plain = "{times_floor} ({fullness_percent}% full)", f"{peers.LEADLINE} --no-recall"
+        for shape, chat in (("an agent run", False), ("a chat", True)):
+            results = [self._quality("prefill", name, chat=chat) for name in self.names]
+            yield [f"Tokens evaluated in {shape}, times the floor", *_cells(cell, results)]
+            own = quality.run("prefill", plain, self.data, "llama", self.seed, chat=chat)
+            yield self._ours("The same with `--no-recall`", *_cells(cell, [own]))
 
     def first_token(self) -> Iterator[Row]:
         lines = [peers.command(name, first_token.WINDOW) for name in self.names]

@@ -16,13 +16,15 @@ WINDOW = 16_384
 STEPS = 200
 
 
-def histories(rig: Rig, seed: int) -> Iterator[list[Json]]:
-    """The request at each step. Every tenth ends with a new user turn."""
+def histories(rig: Rig, seed: int, chat: bool) -> Iterator[list[Json]]:
+    """The request at each step. Every tenth ends with a new user turn, or in a `chat` each."""
     prose, code = Writer("prose", seed, rig.count), Writer("code", seed, rig.count)
     messages = [say("system", prose.text(300)), say("user", "Find out why the build fails.")]
     for step in range(1, STEPS + 1):
         yield list(messages)
-        if step % 10:
+        if chat:
+            messages += [say("assistant", prose.text(300)), say("user", prose.text(20))]
+        elif step % 10:
             writer = code if prose.random.random() < 0.7 else prose
             messages += writer.step(writer.text(prose.random.randint(100, 900)))
         else:
@@ -33,11 +35,11 @@ def _shared(before: Sequence[int], after: Sequence[int]) -> int:
     return sum(takewhile(bool, map(eq, before, after)))
 
 
-def run(rig: Rig, seed: int) -> Json:
+def run(rig: Rig, seed: int, chat: bool = False) -> Json:
     cached: list[int] = []
     evaluated = failed = 0
     sizes = []
-    for messages in histories(rig, seed):
+    for messages in histories(rig, seed, chat):
         if prompt := rig.send(messages, [tool()]):
             evaluated += len(prompt.tokens) - _shared(cached, prompt.tokens)
             cached = prompt.tokens
