@@ -1,7 +1,7 @@
 """How long does an agent wait for each step's first token, from a real model?
 
 SmolLM2-135M runs on llama-server with one slot, so each token that a proxy moves is evaluated
-again. Every proxy gets a new server and the same scripted run, about two and a half windows long.
+again. Every proxy gets a new server and the same scripted run, about two windows long.
 """
 
 import time
@@ -18,7 +18,7 @@ from benchmarks.timing import Link, Refused
 from leadline.engine import Engine, start_engine
 
 WINDOW = 2048
-STEPS = 24
+STEPS = 20
 
 
 def run_model() -> AbstractContextManager[Engine]:
