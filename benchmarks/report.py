@@ -1,4 +1,4 @@
-"""Times a report of 10 runs with 5,000 replies each: `python -m tests.report.measure`."""
+"""Times a report of 10 runs with 5,000 replies each: `python -m benchmarks.report`."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Time and memory of counting with one vocabulary: python -m tests.tokens.measure FILE.gguf"""
+"""Time and memory of counting with one vocabulary: python -m benchmarks.counting FILE.gguf"""
 
 import base64
 import json
