@@ -49,4 +49,5 @@ def test_each_kv_cache_type_takes_effect(kind, tmp_path, monkeypatch):
     full, eighth = json.loads(result.stdout)
     assert (full["kv_cache"], eighth["kv_cache"], eighth["notes"]) == ("f16", "q8_0", [])
     assert eighth["kv_bytes"] / full["kv_bytes"] == pytest.approx(8.5 / 16, abs=0.03)
+    assert full["digest"] == eighth["digest"]  # Or no profile would outlast its engine.
     assert full["memory_bytes"] > full["kv_bytes"]

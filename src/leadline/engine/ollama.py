@@ -68,6 +68,17 @@ def import_model(engine: Engine, name: str, files: Sequence[Path], **fields: obj
         call(engine.url, "/api/create", {"model": name, "files": digests, "stream": False} | fields)
     except EngineError as error:
         raise EngineError(f"Ollama couldn't import {files[0]}: {error}") from error
+    _forget_origins(engine.store)
+
+
+def _forget_origins(store: Path) -> None:
+    """A model's digest is its manifest's, which names this start's temporary folder. Without that
+    name the digest is the same at every start, so profiles and interrupted runs still match."""
+    for path in filter(Path.is_file, (store / "manifests").rglob("*")):
+        manifest = json.loads(path.read_bytes())
+        origins = [layer.pop("from", None) for layer in manifest["layers"]]
+        if any(origins):
+            path.write_text(json.dumps(manifest), "utf-8")
 
 
 def weights_path(engine: Engine, name: str) -> Path:
