@@ -102,7 +102,7 @@ def test_a_suffix_is_refused_rather_than_ignored(stack):
     assert (response.status_code, response.json()["code"]) == (400, "unsupported")
 
 
-def test_report_02_it_never_gets_to_cut_an_embedding(studio, stack):
+def test_it_never_gets_to_cut_an_embedding(studio, stack):
     body = {"model": EMBEDDER, "input": ["Short.", " word" * 2000]}
     assert "`input[1]`" in stack.http.post("/api/embed", json=body).json()["error"]
     got = receipt(stack.http.post("/api/embed", json=body | {"truncate": True}))

@@ -62,7 +62,7 @@ def test_its_refusal_leads_to_a_refit(vllm, stack):
     assert "refitted" in codes(stack.chat([user("All of it. " * 400)]))
 
 
-def test_report_13_max_tokens_is_lowered_to_what_is_left(vllm, stack):
+def test_max_tokens_is_lowered_to_what_is_left(vllm, stack):
     assert codes(stack.chat(max_tokens=65535)) == ["max_tokens_lowered"]
     sent = vllm.bodies(CHAT)[-1]
     assert sent["max_tokens"] + len(split(render(sent))) <= vllm.window

@@ -208,7 +208,7 @@ def test_a_broken_stream_ends_in_an_error_event():
     assert events(data)[-1]["error"]["type"] == "api_error"
 
 
-def test_report_10_an_overflow_keeps_its_cause_and_numbers():
+def test_an_overflow_keeps_its_cause_and_numbers():
     error = AnthropicMessages.error(TOO_LONG)["error"]
     assert error["type"] == "invalid_request_error"
     assert error["message"].startswith("prompt is too long: 1234 tokens > 768 maximum")

@@ -146,7 +146,7 @@ def test_the_receipt_is_in_the_body_only_when_there_is_something_to_tell(route):
         "context_length_exceeded",  # Cline, Continue
     ],
 )
-def test_report_09_an_overflow_has_the_words_that_clients_look_for(route, pattern):
+def test_an_overflow_has_the_words_that_clients_look_for(route, pattern):
     in_stream = events(stream(decode(route, **BODIES[route]), [], error=TOO_LONG))[-1]
     for body in (DIALECTS[route].error(TOO_LONG), in_stream):
         error = body["error"]

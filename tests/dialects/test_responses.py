@@ -190,7 +190,7 @@ def test_a_cut_reply_is_incomplete():
     assert last["response"]["output"][0]["status"] == "incomplete"
 
 
-def test_report_09_codex_gets_an_overflow_as_a_failed_response():
+def test_codex_gets_an_overflow_as_a_failed_response():
     sent = events(stream(decode(), [], receipt=None, error=TOO_LONG))
     assert (sent[0]["type"], sent[-1]["type"]) == ("response.created", "response.failed")
     assert sent[-1]["response"]["error"]["code"] == "context_length_exceeded"

@@ -17,7 +17,7 @@ def test_a_template_that_takes_them_gets_them_as_they_are():
     assert [message.role for message in repaired(roles, late_system=True)] == roles
 
 
-def test_report_22_no_user_turn_is_added_inside_a_tool_loop():
+def test_no_user_turn_is_added_inside_a_tool_loop():
     messages = repaired(["system", "user", "assistant", "tool", "system", "assistant", "tool"])
     assert [m.role for m in messages] == ["system", "user", *["assistant", "tool"] * 2]
     assert messages[3].text == "<3>\n\n<4>"

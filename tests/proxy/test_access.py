@@ -27,7 +27,7 @@ from tests.support.proxy import on_a_thread, proxy_for
         ("[", 403),
     ],
 )
-def test_report_29_the_host_header_is_checked_then_rewritten(parrot_ollama, host, status):
+def test_the_host_header_is_checked_then_rewritten(parrot_ollama, host, status):
     with proxy_for(parrot_ollama.url) as url, client(url) as http:
         assert http.get("/api/tags", headers={"Host": host}).status_code == status
 
@@ -40,7 +40,7 @@ def test_a_foreign_page_is_refused_though_llama_server_would_let_it_in(stack, or
     assert not stack.tap.requests
 
 
-def test_report_30_a_browser_sdk_passes_its_preflight(parrot_llama):
+def test_a_browser_sdk_passes_its_preflight(parrot_llama):
     origin, asked = "http://localhost:5173", "authorization,x-stainless-lang"
     with proxy_for(parrot_llama.url) as url, client(url) as http:
         headers = {"Origin": origin, "Access-Control-Request-Headers": asked}

@@ -205,7 +205,7 @@ def test_a_client_that_stops_reading_holds_up_only_its_own_reply(stack):
     ("route", "sign"),
     list(zip(CHATS, ['"content":""', ": keep-alive", "ping", "in_progress"], strict=True)),
 )
-def test_report_27_a_long_prefill_gets_keep_alives(parrot_llama, route, sign):
+def test_a_long_prefill_gets_keep_alives(parrot_llama, route, sign):
     heard = threading.Event()
     with stack_on(parrot_llama, keep_alive=0.02) as stack:
 
@@ -243,7 +243,7 @@ def test_a_long_wait_for_the_model_gets_keep_alives_too(parrot_llama, monkeypatc
     assert events(response)[-1]["leadline"]["compacted"]
 
 
-def test_report_28_each_line_is_sent_whole_and_at_once(stack):
+def test_each_line_is_sent_whole_and_at_once(stack):
     stack.tap.faults = [stalls_in_mid_reply]
     body = chat_body("/api/chat", "m", stream=True)
     with stack.http.stream("POST", "/api/chat", json=body) as response:
@@ -259,7 +259,7 @@ def send_together(tap, count):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_report_08_requests_take_turns_in_a_shared_pool(stream):
+def test_requests_take_turns_in_a_shared_pool(stream):
     shared = ["--parallel", "4", "--kv-unified", "--batch-size", "64"]
     with (
         run_parrot("llama.cpp", SAID, window=2048, arguments=shared) as engine,

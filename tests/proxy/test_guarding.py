@@ -29,7 +29,7 @@ def test_what_fits_is_left_alone(parrot):
     assert response.headers["X-Request-Id"]
 
 
-def test_report_01_an_overlong_prompt_is_compacted_and_reported(parrot):
+def test_an_overlong_prompt_is_compacted_and_reported(parrot):
     prompt = "The password is heron.\n" + "Filler goes on here.\n" * 500 + "What is the password?"
     with stack_on(parrot) as stack:
         body = {"model": parrot.model, "prompt": prompt, "stream": False}
@@ -41,13 +41,13 @@ def test_report_01_an_overlong_prompt_is_compacted_and_reported(parrot):
 
 
 @pytest.mark.parametrize("route", CHATS)
-def test_report_02_streams_carry_the_receipt(stack, route):
+def test_streams_carry_the_receipt(stack, route):
     response = stack.chat(history(40), route, stream=True)
     assert response.headers["X-Leadline-Compacted"] == "true"
     assert f'"request_id":"{response.headers["X-Request-Id"]}"' in response.text
 
 
-def test_report_03_no_prompt_text_is_in_the_receipt_the_log_or_the_store(parrot_llama, caplog):
+def test_no_prompt_text_is_in_the_receipt_the_log_or_the_store(parrot_llama, caplog):
     caplog.set_level(logging.DEBUG, "leadline")
     with stack_on(parrot_llama) as stack:
         receipt = stack.chat(history(40)).json()["leadline"]
@@ -57,7 +57,7 @@ def test_report_03_no_prompt_text_is_in_the_receipt_the_log_or_the_store(parrot_
     assert "locker" not in f"{receipt} {caplog.text} {stored}"
 
 
-def test_report_04_just_over_the_window_keeps_most_of_it(parrot_ollama):
+def test_just_over_the_window_keeps_most_of_it(parrot_ollama):
     with stack_on(parrot_ollama) as stack:
         text = "".join(f"Line {n} of the notes.\n" for n in range(200))[: WINDOW + 1]
         reply = stack.chat([user(text)], "/api/chat").json()
@@ -98,7 +98,7 @@ def test_a_restart_changes_nothing(parrot_llama):
     assert fresh.tap.requests[-1][2] == warm.tap.requests[-1][2]
 
 
-def test_report_11_usage_can_give_the_size_before_compaction(parrot):
+def test_usage_can_give_the_size_before_compaction(parrot):
     with stack_on(parrot, usage="original") as stack:
         reply = stack.chat(history(40)).json()
         streamed = events(stack.chat(history(40), "/api/chat", stream=True))[-1]
@@ -106,7 +106,7 @@ def test_report_11_usage_can_give_the_size_before_compaction(parrot):
     assert reply["usage"]["prompt_tokens"] == streamed["prompt_eval_count"] == original > WINDOW
 
 
-def test_report_13_max_tokens_is_lowered_and_the_prompt_left_alone(stack):
+def test_max_tokens_is_lowered_and_the_prompt_left_alone(stack):
     response = stack.chat(history(5), max_tokens=65535)
     [sent] = stack.tap.sent
     assert sent["messages"] == history(5)
@@ -121,7 +121,7 @@ def test_a_small_max_tokens_leaves_more_for_the_prompt(stack):
 
 
 @pytest.mark.parametrize(("kind", "flags"), [("ollama", []), ("llama.cpp", ["--context-shift"])])
-def test_report_14_a_reply_that_fills_the_window_ends_and_says_so(kind, flags):
+def test_a_reply_that_fills_the_window_ends_and_says_so(kind, flags):
     with (
         run_parrot(kind, "On and on. ", endless=True, window=512, arguments=flags) as engine,
         stack_on(engine) as stack,
@@ -133,7 +133,7 @@ def test_report_14_a_reply_that_fills_the_window_ends_and_says_so(kind, flags):
     assert (codes(response), codes(capped)) == (["reply_cut_by_window"], [])
 
 
-def test_report_15_a_prompt_that_all_but_fills_the_window_gets_a_reply(parrot_ollama):
+def test_a_prompt_that_all_but_fills_the_window_gets_a_reply(parrot_ollama):
     with stack_on(parrot_ollama) as stack:
         frame = stack.chat([user("x")], "/api/chat").json()["prompt_eval_count"] - 1
         reply = stack.chat([user(("word " * 500)[: WINDOW - 1 - frame])], "/api/chat").json()
@@ -199,7 +199,7 @@ def test_a_bad_expectation_is_refused_before_the_model_runs(stack, own):
     assert not stack.tap.sent
 
 
-def test_report_24_the_servers_refusal_is_the_backstop(stack):
+def test_the_servers_refusal_is_the_backstop(stack):
     stack.tap.faults = [OVERFLOW, OVERFLOW]
     receipt = stack.chat(history(40)).json()["leadline"]
     assert receipt["budget"] == (WINDOW - 512) * 0.75
@@ -255,7 +255,7 @@ def test_a_small_window_is_mentioned_once(parrot_ollama, caplog):
     assert caplog.text.count("raise it with --num-ctx") == 1
 
 
-def test_report_21_a_changing_hash_in_the_system_text_is_held_constant(stack):
+def test_a_changing_hash_in_the_system_text_is_held_constant(stack):
     for noise in ("a91f3", "0c77e"):
         system = f"x-anthropic-billing-header: cc_version=2.1; cch={noise};\nBe brief."
         response = stack.chat(route="/v1/messages", system=system)
@@ -263,7 +263,7 @@ def test_report_21_a_changing_hash_in_the_system_text_is_held_constant(stack):
     assert codes(response) == ["system_noise_removed"]
 
 
-def test_report_19_and_22_later_system_messages_suit_the_template(test_data):
+def test_later_system_messages_suit_the_template(test_data):
     template = next((test_data / "templates").glob("*Qwen3.5*")).read_text(encoding="utf-8")
     system = [{"role": "developer", "content": text} for text in ("One.", "Two.", "Late.")]
     messages = [*system[:2], user("Hi."), {"role": "assistant", "content": "Yes?"}]

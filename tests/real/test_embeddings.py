@@ -80,14 +80,14 @@ def test_what_fits_gets_the_servers_own_vectors_in_order(server, http, route):
 
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("fields", [{}, {"truncate": False}])
-def test_report_02_one_token_too_many_is_refused_by_name(http, route, fields):
+def test_one_token_too_many_is_refused_by_name(http, route, fields):
     response = embed(http, route, ["A cat.", "A dog.", words(SHORT - 1), "A hen."], **fields)
     assert response.status_code == 400
     assert "`input[2]`" in response.text
     assert "context_length_exceeded" in response.text
 
 
-def test_report_02_ollama_by_itself_cuts_in_silence(on_ollama):
+def test_ollama_by_itself_cuts_in_silence(on_ollama):
     assert same(direct(on_ollama, [words(900)]), direct(on_ollama, [words(SHORT - 2)]))
 
 
@@ -97,7 +97,7 @@ def test_an_input_with_few_bytes_and_many_tokens_is_found(http):
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_report_26_a_cut_that_was_asked_for_is_reported_and_has_no_marker(server, http, route):
+def test_a_cut_that_was_asked_for_is_reported_and_has_no_marker(server, http, route):
     response = embed(http, route, [words(900), "A cat.", words(100) + " pear"], truncate=True)
     head = words(SHORT - 2)
     assert same(vectors(response), direct(server, [head, "A cat.", head]))
@@ -110,7 +110,7 @@ def test_report_26_a_cut_that_was_asked_for_is_reported_and_has_no_marker(server
     assert response.headers["X-Leadline-Evicted-Tokens"] == str(got["evicted_tokens"])
 
 
-def test_report_26_text_that_ollama_fails_to_cut(server, http):
+def test_text_that_ollama_fails_to_cut(server, http):
     text = "你好吗 é 😀 " * 400
     if server.kind == "ollama":
         with client(server.url) as ollama_itself:

@@ -55,7 +55,7 @@ def long_chat(stack, **fields):
     ("options", "window"),
     [({}, 1024), ({"num_ctx": 2048, "num_batch": 64, "use_mmap": False, "num_gpu": 0}, 2048)],
 )
-def test_report_07_side_calls_cost_no_load(server, stack, options, window):
+def test_side_calls_cost_no_load(server, stack, options, window):
     loads = Loads(server)
     for tools in ([], [TOOL], []):
         assert receipt(long_chat(stack, options=options, tools=tools))["window"] == window
@@ -63,7 +63,7 @@ def test_report_07_side_calls_cost_no_load(server, stack, options, window):
     assert loads.count == 1
 
 
-def test_report_07_one_window_is_held_whatever_clients_ask(server, stack):
+def test_one_window_is_held_whatever_clients_ask(server, stack):
     loads = Loads(server)
     with through(server, model="ann", num_ctx=2048) as held:
         for options in ({"num_ctx": 512}, {}, {"num_ctx": 4096}):
@@ -72,7 +72,7 @@ def test_report_07_one_window_is_held_whatever_clients_ask(server, stack):
     assert loads.count == 1
 
 
-def test_report_07_windows_that_alternate_cost_only_their_own_loads(server, stack):
+def test_windows_that_alternate_cost_only_their_own_loads(server, stack):
     loads = Loads(server)
     for options in ({"num_ctx": 2048}, {}, {"num_ctx": 2048}):
         got = receipt(long_chat(stack, options=options))
@@ -80,7 +80,7 @@ def test_report_07_windows_that_alternate_cost_only_their_own_loads(server, stac
     assert loads.count == 3
 
 
-def test_report_06_an_openai_client_can_set_the_window(server, stack):
+def test_an_openai_client_can_set_the_window(server, stack):
     loads = Loads(server)
     for fields in ({"num_ctx": 2048}, {"options": {"num_ctx": 2048}}):
         assert receipt(stack.chat(history(40), **fields))["window"] == 2048

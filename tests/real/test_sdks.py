@@ -170,13 +170,13 @@ def overflow(client, error):
 
 
 @streamed_and_not
-def test_report_09_the_ollama_sdk_raises_an_overflow(smol, stream):
+def test_the_ollama_sdk_raises_an_overflow(smol, stream):
     assert overflow(sdks.Ollama(*smol, stream=stream), ollama_sdk.ResponseError).status_code == 400
 
 
 @streamed_and_not
 @pytest.mark.parametrize("sdk", [sdks.Chat, sdks.Responses])
-def test_report_09_the_openai_sdk_raises_an_overflow(smol, sdk, stream):
+def test_the_openai_sdk_raises_an_overflow(smol, sdk, stream):
     in_stream = stream and sdk is sdks.Responses
     error = overflow(
         sdk(*smol, stream=stream), openai.APIError if in_stream else openai.BadRequestError
@@ -185,7 +185,7 @@ def test_report_09_the_openai_sdk_raises_an_overflow(smol, sdk, stream):
 
 
 @streamed_and_not
-def test_report_10_the_anthropic_sdk_gets_the_cause_and_the_numbers(smol, stream):
+def test_the_anthropic_sdk_gets_the_cause_and_the_numbers(smol, stream):
     client = sdks.Anthropic(*smol, stream=stream, max_tokens=8000)
     error = overflow(client, anthropic.BadRequestError).body["error"]
     found = re.match(r"prompt is too long: (\d+) tokens > (\d+) maximum", error["message"])
@@ -193,7 +193,7 @@ def test_report_10_the_anthropic_sdk_gets_the_cause_and_the_numbers(smol, stream
     assert int(found[1]) == counted.input_tokens > WINDOW > int(found[2])
 
 
-def test_report_10_a_max_tokens_beyond_the_window_is_lowered_and_not_refused(card_writer):
+def test_a_max_tokens_beyond_the_window_is_lowered_and_not_refused(card_writer):
     answer = sdks.Anthropic(*card_writer, stream=True, max_tokens=32000).ask("Hi")
     assert json.loads(answer.text) == CARD
     assert [flag["code"] for flag in answer.receipt["flags"]] == ["max_tokens_lowered"]

@@ -13,20 +13,20 @@ def rounds(count, words=150):
     return [message for n in range(count) for message in step(n, prose(words, n))]
 
 
-def test_report_05_the_task_outlasts_any_number_of_tool_rounds():
+def test_the_task_outlasts_any_number_of_tool_rounds():
     sent = fit([TASK, *rounds(300)]).request.messages
     assert sent[0].text.startswith(TASK.text)
     assert [message.role for message in sent].count("user") == 1
 
 
-def test_report_12_a_clients_own_request_for_a_summary_fits():
+def test_a_clients_own_request_for_a_summary_fits():
     instruction = "Summarise the conversation so far, keeping every decision."
     fitted = fit([TASK, *small_talk(100), reply("Done."), user(instruction)])
     assert fitted.receipt.forwarded_tokens <= 2000
     assert fitted.request.messages[-1].text.endswith(instruction)
 
 
-def test_report_16_a_huge_result_is_shrunk_inside_and_keeps_its_id():
+def test_a_huge_result_is_shrunk_inside_and_keeps_its_id():
     result = f"First line\n{prose(12_000)}\nLast line"
     *_, call, sent = fit([TASK, *step("c", result)], 3500).request.messages
     assert sent.call_id == call.calls[0].id == "c-0"
@@ -35,7 +35,7 @@ def test_report_16_a_huge_result_is_shrunk_inside_and_keeps_its_id():
 
 
 @pytest.mark.parametrize("part", ["system", "tools"])
-def test_report_17_a_head_past_the_window_is_refused_with_its_sizes(part):
+def test_a_head_past_the_window_is_refused_with_its_sizes(part):
     system = Message("system", prose(6000 if part == "system" else 5))
     with pytest.raises(TooLong, match="never cut") as refusal:
         fit([system, TASK], 7000, tool_tokens=10_000 if part == "tools" else 0)
@@ -43,7 +43,7 @@ def test_report_17_a_head_past_the_window_is_refused_with_its_sizes(part):
     assert ("fewer tools" in str(refusal.value)) == (part == "tools")
 
 
-def test_report_18_the_user_turn_stays_beside_a_head_that_all_but_fills_the_window():
+def test_the_user_turn_stays_beside_a_head_that_all_but_fills_the_window():
     system = Message("system", prose(2000))
     budget = METER.message(system) + 250
     sent = fit([system, TASK, *step("c", prose(2000))], budget).request.messages
@@ -51,7 +51,7 @@ def test_report_18_the_user_turn_stays_beside_a_head_that_all_but_fills_the_wind
     assert sent[0] is system and sent[1].text.startswith(TASK.text)
 
 
-def test_report_20_no_cut_falls_between_a_call_and_its_results():
+def test_no_cut_falls_between_a_call_and_its_results():
     messages = [TASK, *(m for n in range(20) for m in step(n, *[prose(40, n)] * (1 + n % 3)))]
     for budget in range(500, 2500, 37):
         sent = fit(messages, budget).request.messages
@@ -60,7 +60,7 @@ def test_report_20_no_cut_falls_between_a_call_and_its_results():
         assert len(sent) < len(messages)
 
 
-def test_report_23_a_long_session_is_compacted_rarely_and_replayed_exactly():
+def test_a_long_session_is_compacted_rarely_and_replayed_exactly():
     fitter, before, rewrites = Fitter(METER), [], 0
     messages = [TASK, *rounds(200)]
     for stop in range(1, len(messages) + 1, 2):
@@ -70,7 +70,7 @@ def test_report_23_a_long_session_is_compacted_rarely_and_replayed_exactly():
     assert 1 <= rewrites <= 6
 
 
-def test_report_25_an_image_is_not_counted_or_cut_as_text():
+def test_an_image_is_not_counted_or_cut_as_text():
     image = Attachment("data:image/png;base64," + "QUJD" * 750_000)
     call, _ = step("c", "")
     screenshot = Message("tool", "The page.", call_id="c-0", attachments=(image,))
