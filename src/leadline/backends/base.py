@@ -100,11 +100,6 @@ class Backend(ABC):
     @abstractmethod
     async def listings(self, authorization: str | None = None) -> list[Listing]: ...
 
-    async def model_names(self, authorization: str | None = None) -> list[str]:
-        """The models that can generate."""
-        listings = await self.listings(authorization)
-        return [listing.name for listing in listings if "completion" in listing.capabilities]
-
     def adapt(self, request: Request) -> Request:
         """The request as this server takes it. Raises `Unsupported` if it can't."""
         return request
