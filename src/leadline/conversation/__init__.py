@@ -13,7 +13,7 @@ from leadline.conversation.errors import (
     Unsupported,
     UpstreamError,
 )
-from leadline.conversation.receipt import Check, Flag, Receipt
+from leadline.conversation.receipt import Check, Flag, Receipt, Section
 from leadline.conversation.reply import Finish, Reply, Usage
 from leadline.conversation.request import Attachment, Json, Kind, Message, Request, Role, ToolCall
 
@@ -33,6 +33,7 @@ __all__ = [
     "Reply",
     "Request",
     "Role",
+    "Section",
     "Sizes",
     "TooBig",
     "TooLong",

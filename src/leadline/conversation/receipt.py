@@ -17,6 +17,20 @@ class Check(Struct, frozen=True):
     reason: str = ""
 
 
+class Section(Struct, frozen=True):
+    """One part of a compacted prompt, and the messages that it holds or draws on.
+
+    An evicted message that a section lists was logged, if that is the `work_log`, and else
+    recalled, in whole or in part.
+    """
+
+    name: str
+    why: str
+    tokens: int
+    messages: list[tuple[int, int]]
+    """The first and last index of each run."""
+
+
 class Receipt(Struct, kw_only=True):
     """`original - evicted + recalled + marker = forwarded`, always."""
 
@@ -37,6 +51,8 @@ class Receipt(Struct, kw_only=True):
     """The first and last index of each run of the request's messages that went whole."""
     shrunk_messages: list[int] = []
     """Messages that were forwarded in part."""
+    sections: list[Section] = []
+    """The parts of a compacted prompt."""
     flags: list[Flag] = []
     checks: list[Check] = []
     """One for each attempt, where the request declares or expects something of its reply."""

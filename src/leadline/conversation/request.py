@@ -47,6 +47,10 @@ class Message(Struct, frozen=True):
     call_id: str = ""
     """For a tool result, the call that it answers. Ollama's clients often leave it out."""
     tool_name: str = ""
+    failed: bool = False
+    """The client marked this tool result as an error."""
+    pinned: bool = False
+    """The client asked that this message is never left out or shrunk."""
     wire: Json | None = None
     """The message as the client sent it, with the fields that aren't modelled."""
     edited: bool = False
