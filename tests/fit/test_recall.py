@@ -4,8 +4,8 @@ import pytest
 
 from leadline.conversation import Message, ToolCall
 from leadline.fit import Aids, Fitter, repeats_marker
-from leadline.fit.scoring import best_first
-from leadline.fit.terms import Terms
+from leadline.fit.search.scoring import best_first
+from leadline.fit.search.terms import Terms
 from tests.fit.chats import METER, fit, prose, reply, shown, small_talk, step, user
 
 TASK = user("Let's go through the harbour's records.")

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from leadline.conversation import Flag, Message, Receipt, Request, Sizes, TooLong
 from leadline.fit import wording
-from leadline.fit.abridge import Abridger, Parts
 from leadline.fit.cache import Cache
-from leadline.fit.cuts import opening
-from leadline.fit.infill import around_cursor
 from leadline.fit.plan import Limits, Planner
-from leadline.fit.ranking import Likeness, Ranker
 from leadline.fit.recall import Quotes, Recaller
 from leadline.fit.render import Rendered, render
+from leadline.fit.search.ranking import Likeness, Ranker
+from leadline.fit.shrink.cuts import opening
+from leadline.fit.shrink.infill import around_cursor
+from leadline.fit.shrink.message import Abridger, Parts
 from leadline.fit.units import source_of
 from leadline.fit.weights import History, Scale, Weigher, Weight, quotable
 from leadline.tokens.meter import Meter

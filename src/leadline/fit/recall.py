@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from leadline.fit import wording
 from leadline.fit.cache import Cache
-from leadline.fit.cuts import Count
-from leadline.fit.ranking import Ranker, in_turns, question_of
+from leadline.fit.search.ranking import Ranker, in_turns, question_of
+from leadline.fit.shrink.cuts import Count
 from leadline.fit.units import source_of
 from leadline.fit.weights import History
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from leadline.conversation import Message
-from leadline.fit.abridge import Abridger
 from leadline.fit.plan import Plan
-from leadline.fit.ranking import question_of
 from leadline.fit.recall import Quotes, Recaller
+from leadline.fit.search.ranking import question_of
+from leadline.fit.shrink.message import Abridger
 from leadline.fit.units import call_of
 from leadline.fit.weights import History
 from leadline.tokens.meter import Meter

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from leadline.conversation import Message, ToolCall
 from leadline.fit import wording
 from leadline.fit.cache import Cache
-from leadline.fit.cuts import passage_ends
-from leadline.fit.terms import Terms
+from leadline.fit.search.terms import Terms
+from leadline.fit.shrink.cuts import passage_ends
 from leadline.tokens.meter import Meter
 
 _LEAST_USER_TOKENS = 48

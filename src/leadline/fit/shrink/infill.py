@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from leadline.conversation import Message
-from leadline.fit.cuts import Count, closing, opening
 from leadline.fit.render import Rendered
+from leadline.fit.shrink.cuts import Count, closing, opening
 
 _STEPS = 8
 

@@ -7,12 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from leadline.conversation import Message, ToolCall
-from leadline.fit.arguments import shrink_arguments
 from leadline.fit.cache import Cache
-from leadline.fit.cuts import Span
 from leadline.fit.plan import level
-from leadline.fit.ranking import Ranker, question_of
-from leadline.fit.shrink import Shrunk, shrink
+from leadline.fit.search.ranking import Ranker, question_of
+from leadline.fit.shrink.arguments import shrink_arguments
+from leadline.fit.shrink.cuts import Span
+from leadline.fit.shrink.text import Shrunk, shrink
 from leadline.fit.weights import Scale, Weight
 
 _LEAST_TO_MATCH = 100

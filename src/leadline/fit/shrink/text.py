@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from leadline.fit import wording
-from leadline.fit.cuts import Count, Span, closing, opening
+from leadline.fit.shrink.cuts import Count, Span, closing, opening
 
 _GAP_TOKENS = 14
 _LEAST_END_TOKENS = 8

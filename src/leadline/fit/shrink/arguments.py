@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any
 
 from leadline.fit import wording
-from leadline.fit.cuts import Count
-from leadline.fit.shrink import Shrunk, shrink
+from leadline.fit.shrink.cuts import Count
+from leadline.fit.shrink.text import Shrunk, shrink
 
 _DEEPEST = 12
 _SHORT_STRING = 80

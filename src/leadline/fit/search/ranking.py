@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 from typing import Protocol
 
-from leadline.fit.terms import Terms
+from leadline.fit.search.terms import Terms
 from leadline.fit.weights import Weight
 
 _QUESTION_CHARACTERS = 400
@@ -52,7 +52,7 @@ class Ranker:
         that pasted text at one end can't drown the question at the other.
         """
         # numpy takes 10 MB, which a proxy needn't hold until something is too long.
-        from leadline.fit.scoring import best_first
+        from leadline.fit.search.scoring import best_first
 
         passages = list(chain.from_iterable([s.searchable or s.index() for s in sources]))
         inner = slice(0, len(passages))

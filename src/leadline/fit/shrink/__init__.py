@@ -1,0 +1,1 @@
+"""Cutting a text, a call or a message down to a size."""
