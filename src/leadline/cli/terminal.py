@@ -2,16 +2,21 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from typing import Self
 
 from rich.console import Console
 from rich.filesize import decimal
-from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn
 from rich.text import Text
 
 from leadline.conversation import LeadlineError
 from leadline.conversation.visible import visible
+
+ENGINE = "engine"
+"""The key of the bar that shows a server being fetched and started."""
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -27,6 +32,11 @@ def plain(text: object, style: str = "") -> Text:
     return Text(visible(str(text)), style)
 
 
+def say(text: object, style: str = "", *, stderr: bool = False) -> None:
+    """Print a line of plain text. It is not wrapped, so that it can be copied."""
+    console(stderr=stderr).print(plain(text, style), soft_wrap=True)
+
+
 @contextmanager
 def clean_errors() -> Iterator[None]:
     """End the command on a LeadlineError with its message and status 1; on Ctrl-C with 130."""
@@ -40,38 +50,69 @@ def clean_errors() -> Iterator[None]:
         raise SystemExit(130) from None
 
 
+class Bars:
+    """Progress on standard error, for the length of a `with` block. Any thread may report.
+
+    A terminal gets a bar for each key. Anything else gets a line for each new label and minute.
+    """
+
+    def __init__(self) -> None:
+        self._console = console(stderr=True)
+        self._bars = Progress(
+            SpinnerColumn("line" if self._console.options.ascii_only else "dots"),
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TextColumn("{task.fields[note]}", style="dim", markup=False),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._lock = threading.Lock()
+        self._began = time.monotonic()
+        self._tasks: dict[Hashable, TaskID] = {}
+        self._said: dict[Hashable, tuple[str, float]] = {}
+
+    def __enter__(self) -> Self:
+        if self._console.is_interactive:
+            self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._console.is_interactive:
+            self._bars.stop()
+
+    def notice(self, text: str) -> None:
+        """Print a line above the bars."""
+        self._console.print(plain(text), soft_wrap=True)
+
+    def show(self, key: Hashable, label: str, done: int, total: int | None, note: str = "") -> None:
+        label, note = visible(label), visible(note)
+        with self._lock:
+            said = self._said.get(key)
+            self._said[key] = label, (time.monotonic() - self._began) // 60
+            if key in self._tasks and said and said[0] != label and total is None:
+                self._bars.remove_task(self._tasks.pop(key))  # rich can't forget a bar's total.
+            if key not in self._tasks:
+                self._tasks[key] = self._bars.add_task(label, total=total, note=note)
+            self._bars.update(
+                self._tasks[key], description=label, completed=done, total=total, note=note
+            )
+            if said != self._said[key] and not self._console.is_interactive:
+                self.notice(f"{label}: {note}" if note else label)
+
+    def remove(self, key: Hashable) -> None:
+        with self._lock:
+            if key in self._tasks:
+                self._bars.remove_task(self._tasks.pop(key))
+
+    def engine(self, label: str, done: int, total: int | None) -> None:
+        """A `progress` callback for `start_engine`, which counts bytes. Its key is `ENGINE`."""
+        note = f"{decimal(done)} of {decimal(total)}" if total else ""
+        self.show(ENGINE, label, done, total, note)
+
+
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
-    """A `progress` callback for `start_engine`. Leave this block once the engine has started.
-
-    A terminal gets a bar for each step, and anything else a line.
-    """
-    errors = console(stderr=True)
-    bars = Progress(
-        SpinnerColumn("line" if errors.options.ascii_only else "dots"),
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TextColumn("{task.fields[size]}", style="dim"),
-        console=errors,
-        transient=True,
-        redirect_stdout=False,
-    )
-    lock = threading.Lock()
-
-    def report(label: str, done: int, total: int | None) -> None:
-        with lock:
-            if not bars.tasks or bars.tasks[-1].description != label:
-                for task in bars.tasks[-1:]:
-                    bars.update(task.id, total=task.total or 1, completed=task.total or 1)
-                bars.add_task(label, total=None, size="")
-                if not errors.is_interactive:
-                    errors.print(plain(label))
-            if total:
-                size = f"{decimal(done)} of {decimal(total)}"
-                bars.update(bars.task_ids[-1], completed=done, total=total, size=size)
-
-    if errors.is_interactive:
-        with bars:
-            yield report
-    else:
-        yield report
+    """A `progress` callback for `start_engine`. Leave this block once the engine has started."""
+    with Bars() as bars:
+        yield bars.engine
