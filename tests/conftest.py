@@ -4,12 +4,20 @@ from pathlib import Path
 
 import pytest
 
+from tests.marking import needs_server
 from tests.support.servers import run_server
 
 
 def pytest_configure():
     # A run in the background ignores Ctrl-C, and so would the commands that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)  # The marker must be set before `-m` selects by it.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if needs_server(item):
+            item.add_marker("server")
 
 
 @pytest.fixture(scope="session", autouse=True)
