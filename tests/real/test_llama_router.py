@@ -103,7 +103,7 @@ def test_the_kv_cache_is_known_from_its_flags(router):
 
 
 def test_a_model_that_cant_load_is_an_error_and_not_a_hang(router, monkeypatch):
-    monkeypatch.setattr("leadline.backends.llama_router.SILENCE_SECONDS", 1)
+    monkeypatch.setattr("leadline.backends.llama_server.router.SILENCE_SECONDS", 1)
     with through(router) as stack:
         assert "couldn't load 'broken'" in stack.chat(model="broken").text
         body = {"model": "broken", "input": "a"}

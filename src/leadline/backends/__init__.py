@@ -1,6 +1,18 @@
-"""The servers that run models."""
+"""The servers that run models. Each has a folder, and other packages see only `Backend`."""
 
-from leadline.backends.base import Backend, Listing, Model
+from leadline.backends.base import SHORTEST_REPLY, Backend, Listing, Model
 from leadline.backends.discovery import USUAL_PORTS, connect, find_servers
+from leadline.backends.http import bearer
+from leadline.backends.names import full_name
 
-__all__ = ["USUAL_PORTS", "Backend", "Listing", "Model", "connect", "find_servers"]
+__all__ = [
+    "SHORTEST_REPLY",
+    "USUAL_PORTS",
+    "Backend",
+    "Listing",
+    "Model",
+    "bearer",
+    "connect",
+    "find_servers",
+    "full_name",
+]

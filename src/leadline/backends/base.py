@@ -12,7 +12,7 @@ from collections.abc import (
     Sequence,
 )
 from contextlib import AbstractAsyncContextManager, nullcontext
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache, TTLCache
@@ -32,6 +32,10 @@ T = TypeVar("T")
 
 FRESH_SECONDS = 1.0
 """How long a model's facts are trusted before the server is asked again."""
+
+SHORTEST_REPLY = 2
+"""The least cap for Leadline's own calls. On a hybrid model, some llama-server builds abort when
+a prompt that was capped at one token is sent again."""
 
 
 class Model(Struct, frozen=True, kw_only=True):
@@ -79,6 +83,8 @@ def only_unloads(request: Request) -> bool:
 class Backend(ABC):
     kind: ClassVar[str]
     """The server's name for people, such as `Ollama`."""
+    api: ClassVar[Literal["ollama", "openai"]] = "openai"
+    """The API that it is called in. Other routes of that API can be relayed to it."""
     caveat: ClassVar[str] = ""
     """What its users should be told once."""
     may_shift: ClassVar[bool] = False
@@ -87,6 +93,8 @@ class Backend(ABC):
     """It may cut a prompt that is too long, where others refuse it."""
     sets_window: ClassVar[bool] = False
     """A request's `num_ctx` chooses the window."""
+    needs_window: ClassVar[bool] = False
+    """It may tell no window. Then a request's `num_ctx` is taken to be the one that it has."""
     refuses_overflow: ClassVar[frozenset[str]] = frozenset()
     """Routes that Leadline doesn't guard, on which the server refuses what doesn't fit."""
 
@@ -104,6 +112,30 @@ class Backend(ABC):
         """The request as this server takes it. Raises `Unsupported` if it can't."""
         return request
 
+    def beside(self, request: Request, call: Request) -> Request:
+        """`call`, made to run on the same loaded model as `request`, with no reload."""
+        return replace(
+            call, model=request.model, num_ctx=request.num_ctx, authorization=request.authorization
+        )
+
+    def counts_exactly(self, request: Request) -> bool:
+        """False if the request has fields of this server's own whose cost is only estimated."""
+        return True
+
+    def overflow_advice(self, request: Request) -> str:
+        """What to do about a prompt that is too long because of this server's own fields."""
+        return ""
+
+    def window(self, listing: Listing, num_ctx: int | None) -> int | None:
+        """The window that a model gets under the user's `num_ctx`, if known without loading it."""
+        if num_ctx and self.sets_window:
+            return min(num_ctx, listing.trained_window or num_ctx)
+        return listing.window or (num_ctx if self.needs_window else None)
+
+    @property
+    def takes_num_ctx(self) -> bool:
+        return self.sets_window or self.needs_window
+
     async def model(self, request: Request) -> Model:
         """The facts for `request.model` under `request.num_ctx`. Loads the model if need be."""
         if only_unloads(request):  # Its facts would be of no use, and could take a load to learn.
@@ -116,7 +148,11 @@ class Backend(ABC):
                 thinks=False,
                 meter=meter,
             )
-        key = (request.model, request.num_ctx if self.sets_window else None, request.authorization)
+        key = (
+            request.model,
+            request.num_ctx if self.takes_num_ctx else None,
+            request.authorization,
+        )
 
         async def inspect() -> Model:
             async with self._using(request.model, request.authorization):

@@ -1,6 +1,5 @@
 """HTTP to one upstream server, with its failures as Leadline's errors."""
 
-import re
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from io import BytesIO
@@ -10,29 +9,15 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from leadline.backends.refusals import refusal
 from leadline.conversation import (
     BadRequest,
     Json,
-    LeadlineError,
-    Overflow,
-    PoolFull,
-    UnknownModel,
     Unreachable,
     UpstreamError,
 )
 
 T = TypeVar("T")
-
-_OVERFLOW = re.compile(
-    "exceeds the context length"  # Ollama
-    "|exceed_context_size_error|exceeds the available context size"  # llama-server
-    "|is too large to process"
-    "|maximum context length|maximum model length"  # vLLM
-    "|greater than the context length|does not fit in context length"  # LM Studio
-    "|Cannot truncate prompt with n_keep|Trying to keep the first"
-    "|context_length_exceeded"  # OpenAI's code, which others copy
-)
-_NO_MODEL = re.compile(r"\bmodel\b.*(not found|does not exist)", re.IGNORECASE)
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -62,16 +47,9 @@ def stream_headers(path: str) -> dict[str, str]:
     return {} if path.startswith("/api/") else {"Connection": "close"}
 
 
-def refusal(error: object, status: int = 502) -> LeadlineError:
-    """Leadline's error for a server's `error` value, which is a text or an object."""
-    message = str(error.get("message", error) if isinstance(error, dict) else error)
-    if _OVERFLOW.search(str(error)):
-        return Overflow(message)
-    if "Context size has been exceeded" in message:
-        return PoolFull(message, 503)
-    if status in (400, 404) and _NO_MODEL.search(message):
-        return UnknownModel(message)
-    return UpstreamError(message, status if status >= 400 else 502)
+def bearer(key: str | None) -> str | None:
+    """The Authorization header for an API key, if there is one."""
+    return f"Bearer {key}" if key else None
 
 
 async def if_served(call: Awaitable[T]) -> T | None:

@@ -56,6 +56,15 @@ class Overflow(LeadlineError):
     status = 400
     code = "context_length_exceeded"
 
+    def __init__(
+        self, message: str, prompt_tokens: int | None = None, window: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.prompt_tokens = prompt_tokens
+        """The server's count of the whole prompt, if its error gives one."""
+        self.window = window
+        """The window that its error names, if any."""
+
 
 class Sizes(Struct, frozen=True):
     """A prompt's tokens by part. The template's own frame counts with the messages."""
@@ -72,12 +81,16 @@ class Sizes(Struct, frozen=True):
 class TooLong(Overflow):
     """Leadline's own refusal. The first two sentences hold the phrases that clients look for."""
 
+    window: int
+
     def __init__(self, sizes: Sizes, limit: int, window: int, advice: str = "") -> None:
         super().__init__(
             f"prompt is too long: {sizes.total} tokens > {limit} maximum. "
             f"This model's maximum context length is {window} tokens, reply included; "
             f"the input exceeds the context window (context_length_exceeded). "
             f"System text: {sizes.system} tokens, tools: {sizes.tools}, "
-            f"messages: {sizes.messages}. {advice}".rstrip()
+            f"messages: {sizes.messages}. {advice}".rstrip(),
+            sizes.total,
+            window,
         )
-        self.sizes, self.limit, self.window, self.advice = sizes, limit, window, advice
+        self.sizes, self.limit, self.advice = sizes, limit, advice

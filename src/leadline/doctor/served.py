@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 
 from msgspec import Struct
 
-from leadline.backends import Backend, Listing
+from leadline.backends import Backend, Listing, full_name
 from leadline.backends.llama_server import LlamaServer
 from leadline.backends.ollama import Ollama
-from leadline.backends.ollama_catalog import LOADED, STORED, Show, entries, full_name, named
+from leadline.backends.ollama.catalog import LOADED, STORED, Show, entries, named
 from leadline.conversation import Json, LeadlineError, Request, UnknownModel, Unsupported
 
 Say = Callable[[str], None]

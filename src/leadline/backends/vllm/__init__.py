@@ -9,10 +9,9 @@ from cachetools import LRUCache, TTLCache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.backends import openai_protocol
 from leadline.backends.base import Listing, Model, unknown_model
 from leadline.backends.http import Http, if_served
-from leadline.backends.openai_server import OpenAIServer
+from leadline.backends.openai import OpenAIServer, protocol
 from leadline.backends.vectors import EmbedRequest, Head, Vectors
 from leadline.conversation import Json, Message, Request, Unsupported, UpstreamError
 
@@ -184,7 +183,7 @@ class _Counting:
         return on != off or bool(re.search(r"<think>|\[THINK\]|Reasoning: ", on or ""))
 
     async def tokenize(self, request: Request) -> _Tokens:
-        _, chat = openai_protocol.encode(request)
+        _, chat = protocol.encode(request)
         rendered = ("messages", "tools", "chat_template_kwargs")
         return await self._ask({name: chat[name] for name in rendered if name in chat})
 

@@ -9,12 +9,13 @@ from cachetools import LRUCache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.backends import ollama_protocol
 from leadline.backends.base import Backend, Listing, Model
 from leadline.backends.counting import in_thread
 from leadline.backends.http import Http, convert, if_served
-from leadline.backends.ollama_catalog import LOADED, STORED, Entry, Show, entries, full_name, named
-from leadline.backends.ollama_loading import Loader, beside
+from leadline.backends.names import full_name
+from leadline.backends.ollama import protocol
+from leadline.backends.ollama.catalog import LOADED, STORED, Entry, Show, entries, named
+from leadline.backends.ollama.loading import Loader, beside
 from leadline.backends.template import Template
 from leadline.backends.vectors import EmbedRequest, Head, Vectors
 from leadline.conversation import Json, Message, Overflow, Reply, Request, UnknownModel, Unsupported
@@ -29,6 +30,7 @@ _OLD_EMBED = "/api/embeddings"
 
 class Ollama(Backend):
     kind = "Ollama"
+    api = "ollama"
     sets_window = True
 
     def __init__(self, http: Http) -> None:
@@ -59,10 +61,24 @@ class Ollama(Backend):
             return replace(request, kind="chat")  # As Ollama's own route does.
         return request
 
+    def beside(self, request: Request, call: Request) -> Request:
+        return beside(request, call)
+
+    def counts_exactly(self, request: Request) -> bool:
+        return not _generate_field(request, "template")
+
+    def overflow_advice(self, request: Request) -> str:
+        if not (_generate_field(request, "context") or _generate_field(request, "template")):
+            return ""
+        return (
+            "`context` and `template` count as tools here, and are never cut: "
+            "send the conversation to /api/chat instead, or give the model a larger window."
+        )
+
     async def tool_tokens(self, request: Request) -> int:
         """With `/api/generate`'s `context` and `template`, which can't be compacted either."""
         tokens = await super().tool_tokens(request)
-        if request.route == ollama_protocol.GENERATE:
+        if request.route == protocol.GENERATE:
             if type(context := request.extra.get("context")) is list:
                 tokens += len(context)
             if type(template := request.extra.get("template")) is str:
@@ -80,7 +96,7 @@ class Ollama(Backend):
                 request = replace(request, think="thinking" in show.capabilities or None)
         self._loader.generating += 1
         try:
-            async with aclosing(ollama_protocol.generate(self.http, request)) as pieces:
+            async with aclosing(protocol.generate(self.http, request)) as pieces:
                 async for piece in pieces:
                     yield piece
         finally:
@@ -98,7 +114,7 @@ class Ollama(Backend):
             return named(await entries(self.http, LOADED, authorization), name)
 
         body = {"model": name, "keep_alive": 0}
-        await self.http.read(ollama_protocol.GENERATE, body, authorization)
+        await self.http.read(protocol.GENERATE, body, authorization)
         return await self._wait_until_gone(is_loaded)
 
     def forget(self) -> None:
@@ -192,6 +208,10 @@ class OldOllama(Ollama):
     may_shift = may_cut = True
 
 
+def _generate_field(request: Request, name: str) -> bool:
+    return request.route == protocol.GENERATE and bool(request.extra.get(name))
+
+
 class _Rendered(Struct):
     rendered_template: str = ""
 
@@ -208,12 +228,12 @@ class _Counting:
 
     async def render(self, request: Request) -> str | None:
         # A server that doesn't know the field answers in earnest, so it is given one token.
-        route, body = ollama_protocol.encode(beside(self._like, replace(request, max_tokens=1)))
+        route, body = protocol.encode(beside(self._like, replace(request, max_tokens=1)))
         body |= {"_debug_render_only": True, "truncate": False}
         debug = await self._http.call(route, _Debug, body, self._like.authorization)
         return debug.info.rendered_template if debug.info else None
 
     async def count_text(self, text: str) -> int:
         raw = Request(model="", kind="raw", messages=[Message("user", text)], max_tokens=1)
-        pieces = ollama_protocol.generate(self._http, beside(self._like, raw))
+        pieces = protocol.generate(self._http, beside(self._like, raw))
         return sum([piece.usage.prompt_tokens async for piece in pieces if piece.usage])

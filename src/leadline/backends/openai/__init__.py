@@ -5,10 +5,11 @@ from contextlib import aclosing
 from typing import ClassVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from leadline.backends import openai_protocol
 from leadline.backends.base import Backend, only_unloads
 from leadline.backends.http import convert
+from leadline.backends.openai import protocol
 from leadline.backends.vectors import EmbedRequest, Vectors
 from leadline.conversation import Json, Reply, Request, Unsupported
 
@@ -37,7 +38,8 @@ class OpenAIServer(Backend):
                     raise Unsupported(f"`{name}` is Ollama's own. {self.kind} has nothing like it.")
         if request.kind != "chat" and any(message.attachments for message in request.messages):
             raise Unsupported(f"{self.kind} takes images only in a chat, not in a raw prompt.")
-        return request
+        # A client's `num_ctx` says nothing about the window that this server was started with.
+        return replace(request, num_ctx=None) if request.num_ctx else request
 
     async def generate(self, request: Request) -> AsyncGenerator[Reply, None]:
         if not request.messages:  # An Ollama client asking for the model to be loaded, or unloaded.
@@ -46,7 +48,7 @@ class OpenAIServer(Backend):
             yield Reply(finish="stop")
             return
         route, body = await self._encode(request)
-        pieces = openai_protocol.generate(self.http, route, body, request.authorization)
+        pieces = protocol.generate(self.http, route, body, request.authorization)
         async with self._using(request.model, request.authorization), aclosing(pieces):
             async for piece in pieces:
                 yield piece
@@ -63,7 +65,7 @@ class OpenAIServer(Backend):
         return Vectors([row.embedding for row in data], usage.prompt_tokens, reply)
 
     async def _encode(self, request: Request) -> tuple[str, Json]:
-        route, body = openai_protocol.encode(request)
+        route, body = protocol.encode(request)
         choice = body.get("tool_choice")
         if isinstance(choice, dict) and request.route != route and not self.chooses_tools_by_name:
             body["tool_choice"] = "required" if choice else "auto"

@@ -12,11 +12,11 @@ from cachetools import LRUCache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.backends import llama_router, openai_protocol
 from leadline.backends.base import Listing, Model
 from leadline.backends.http import Http, convert, if_served
-from leadline.backends.llama_router import Entry, Meta
-from leadline.backends.openai_server import OpenAIServer
+from leadline.backends.llama_server import router
+from leadline.backends.llama_server.router import Entry, Meta
+from leadline.backends.openai import OpenAIServer, protocol
 from leadline.backends.vectors import EmbedRequest, Head, Vectors
 from leadline.conversation import Json, Overflow, Request, UnknownModel, Unsupported, UpstreamError
 from leadline.tokens.gguf import read_metadata
@@ -40,8 +40,8 @@ class _Props(Struct):
     model_alias: str = ""
     model_path: str = ""
     chat_template: str = ""
-    chat_template_caps: dict[str, bool] = {}
-    modalities: dict[str, bool] = {}
+    chat_template_caps: Json = {}
+    modalities: Json = {}
     bos_token: str = ""
 
 
@@ -64,7 +64,7 @@ class LlamaServer(OpenAIServer):
     def __init__(self, http: Http) -> None:
         super().__init__(http)
         self._infill_frames: LRUCache[Hashable, str] = LRUCache(16)
-        self._seats = llama_router.Seats(http)
+        self._seats = router.Seats(http)
         self._samples: LRUCache[Hashable, bytes] = LRUCache(256)
         self._windows: LRUCache[Hashable, int] = LRUCache(256)
 
@@ -74,7 +74,7 @@ class LlamaServer(OpenAIServer):
 
     def adapt(self, request: Request) -> Request:
         """A cap of 0 only fills its prompt cache, and it writes one token. To others, 0 is none."""
-        if not request.max_tokens and 0 in map(request.wire.get, openai_protocol.CAPS):
+        if not request.max_tokens and 0 in map(request.wire.get, protocol.CAPS):
             request = replace(request, max_tokens=1)
         return super().adapt(request)
 
@@ -102,9 +102,9 @@ class LlamaServer(OpenAIServer):
 
     async def unload(self, name: str, authorization: str | None = None) -> bool:
         async def is_loaded() -> bool:
-            return (await llama_router.find(self.http, name, authorization)).state != "unloaded"
+            return (await router.find(self.http, name, authorization)).state != "unloaded"
 
-        entry = await llama_router.find(self.http, name, authorization)
+        entry = await router.find(self.http, name, authorization)
         if not entry.status:
             return False
         if entry.state != "unloaded":
@@ -144,13 +144,13 @@ class LlamaServer(OpenAIServer):
 
     async def _running(self, name: str, authorization: str | None) -> tuple[Entry, _Props]:
         entry, props = await asyncio.gather(
-            llama_router.find(self.http, name, authorization), self._props(name, authorization)
+            router.find(self.http, name, authorization), self._props(name, authorization)
         )
         for _ in range(4):  # Another model may push it out as soon as it is loaded.
             if props and entry.runs:
                 self._windows[_launch(entry)] = props.default_generation_settings.n_ctx
                 return entry, props
-            entry = await llama_router.load(self.http, entry, authorization)
+            entry = await router.load(self.http, entry, authorization)
             props = await self._props(name, authorization)
         raise UpstreamError(f"llama-server doesn't keep '{name}' loaded.", 503)
 
@@ -230,7 +230,7 @@ class LlamaServer(OpenAIServer):
 
     async def _props(self, name: str, authorization: str | None) -> _Props | None:
         """None if the model isn't loaded yet."""
-        path = llama_router.props_path(name)
+        path = router.props_path(name)
         try:
             return await self.http.call(path, _Props, None, authorization)
         except UnknownModel:
@@ -249,7 +249,7 @@ class _Counting:
         self._model, self._authorization = like.model, like.authorization
 
     async def render(self, request: Request) -> str | None:
-        _, body = openai_protocol.encode(replace(request, model=self._model, stream=False))
+        _, body = protocol.encode(replace(request, model=self._model, stream=False))
         got = await if_served(
             self._http.call("/apply-template", _Prompt, body, self._authorization)
         )

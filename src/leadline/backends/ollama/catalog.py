@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from leadline.backends.http import Http, if_served
+from leadline.backends.names import full_name
 from leadline.conversation import Json
 
 STORED, LOADED = "/api/tags", "/api/ps"
@@ -59,9 +60,3 @@ async def entries(http: Http, path: str, authorization: str | None) -> list[Entr
 def named(listed: list[Entry], name: str) -> Entry | None:
     wanted = full_name(name)
     return next((entry for entry in listed if full_name(entry.name) == wanted), None)
-
-
-def full_name(name: str) -> str:
-    """A model's name as Ollama compares it."""
-    name = name.lower().removeprefix("registry.ollama.ai/").removeprefix("library/")
-    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"

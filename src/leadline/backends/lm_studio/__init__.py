@@ -4,10 +4,10 @@ import hashlib
 
 from msgspec import Struct
 
-from leadline.backends import openai_protocol
 from leadline.backends.base import Listing, Model, unknown_model
 from leadline.backends.compatible import Compatible
 from leadline.backends.http import convert
+from leadline.backends.openai import protocol
 from leadline.conversation import Json, Request, UpstreamError
 from leadline.dialects.base import given
 
@@ -136,7 +136,7 @@ class LmStudio(Compatible):
         if entry.type == "embedding":
             route, body["input"] = "/v1/embeddings", "Hello."
         else:
-            route = openai_protocol.CHAT
+            route = protocol.CHAT
             body |= {"messages": [{"role": "user", "content": "Hello."}], "max_tokens": 1}
         await self.http.fields(route, body, request.authorization)
 

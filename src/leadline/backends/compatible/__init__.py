@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from leadline.backends.base import Listing, Model, unknown_model
-from leadline.backends.openai_server import OpenAIServer
+from leadline.backends.openai import OpenAIServer
 from leadline.backends.vectors import EmbedRequest, Vectors
 from leadline.conversation import Json, Overflow, Reply, Request, Unsupported
 from leadline.tokens.costs import cautious_costs
@@ -59,7 +59,11 @@ class Compatible(OpenAIServer):
             async for piece in pieces:
                 if piece.usage and piece.usage.prompt_tokens >= window and not request.allow_cut:
                     sizes = f"{piece.usage.prompt_tokens} tokens for a window of {window}"
-                    raise Overflow(f"{self.kind} counted {sizes}, so it didn't read them all.")
+                    raise Overflow(
+                        f"{self.kind} counted {sizes}, so it didn't read them all.",
+                        piece.usage.prompt_tokens,
+                        window,
+                    )
                 only_usage = piece.usage and not (piece.finish or piece.text or piece.thinking)
                 held.append(Reply(usage=piece.usage) if hides_usage and only_usage else piece)
                 begun = begun or bool(piece.text or piece.thinking) or len(held) > _EMPTY_PIECES
