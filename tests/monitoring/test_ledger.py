@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from leadline.cli import main
 from leadline.proxy import ledger
 from leadline.store import Store, default_path
-from leadline.store.ledger import Ledger
+from leadline.store.ledger import Entry, Ledger
 from tests.monitoring.conftest import ODD_NAME
 from tests.proxy.stack import chat_body, history, stack_on, user
 
@@ -156,3 +156,11 @@ def test_the_command_explains_an_empty_ledger_a_wrong_id_and_a_wrong_store():
     with closing(sqlite3.connect(default_path())) as other:
         other.execute("CREATE TABLE recipes (name)")
     assert "another program's database" in log(status=1)
+
+
+def test_an_empty_list_says_which_filter_emptied_it():
+    with Store() as store:
+        Ledger(store).add([Entry(id=name, time=0, route="/", model=name) for name in "aab"])
+    assert log("--flagged") == "None of the 3 requests is flagged.\n"
+    assert log("--flagged", "--model", "a") == "None of the 2 requests is flagged.\n"
+    assert log("--model", "c") == "None of the 3 requests in the ledger is for 'c'.\n"

@@ -40,7 +40,7 @@ def test_markdown_holds_every_part(store, report):
         "**90%** ↑ > a (q8_0 KV) 50%",
         "| 8,000 | 100% (of 12) | 100% (of 12) | 50% (of 12) | 0% (of 12) | 0% (of 12) |",
         "| Depth | pass^1 | pass^2 |",
-        "| 8,000 | 16 s | 0.45 s | 40 s | 30 s |",
+        "| 8,000 | 16 s | 450 ms | 40 s | 30 s |",
         "| q30 | wrong-answer | The reply No idea. lacks the answer. | No idea. |",
     ):
         assert part in text

@@ -124,7 +124,7 @@ def test_caveats(run):
 
 def test_runs_are_named_by_what_tells_them_apart(run):
     runs = [run("a", 1, 1, kv_cache=kind) for kind in ("f16", "q8_0", "q8_0")] + [run("b", 1, 1)]
-    labels = [entry.label for entry in compare(runs)[0].entries]
+    labels = [contender.label for contender in compare(runs)[0].contenders]
     assert labels == ["a (f16 KV)", "a (q8_0 KV) (run 2)", "a (q8_0 KV) (run 3)", "b"]
 
 
@@ -133,7 +133,7 @@ def test_only_runs_of_the_same_cases_are_compared(run):
     edited.cases[0] = replace(edited.cases[0], prompt="Another question?")
     suites = [quiz(5), quiz(8), edited, quiz(5, "other")]
     found = compare([run("a", 1, 1, suite=suite) for suite in suites])
-    assert [(c.suite, len(c.entries)) for c in found] == [
+    assert [(c.suite, len(c.contenders)) for c in found] == [
         ("quiz (as of run 1)", 2),
         ("quiz (as of run 3)", 1),
         ("other", 1),
@@ -159,4 +159,4 @@ def test_noise_is_corrected_for_the_number_of_comparisons(run):
     for depths, shown in ((2, True), (4, False)):
         runs = run("a", *[1] * depths), run("b", *[113 / 120] * depths)
         (comparison,) = compare(runs)
-        assert Ranking(comparison).beats(comparison.levels[1], *comparison.entries) is shown
+        assert Ranking(comparison).beats(comparison.levels[1], *comparison.contenders) is shown

@@ -88,7 +88,7 @@ def test_each_prompt_is_the_one_that_was_sent(suite, options):
         result = probe(server, "--suite", suite, "--cases", 3, "--depths", 4000, *options)
     run = stored(result["run"])
     packed = json.loads(
-        gzip.decompress(base64.b64decode(packed_cases(compare([run])[0].entries[0])))
+        gzip.decompress(base64.b64decode(packed_cases(compare([run])[0].contenders[0])))
     )
     for row in packed["cases"]:
         for (shown,), attempt in zip(row["cells"], run.attempts_of(row["id"]), strict=True):

@@ -8,6 +8,7 @@ import click
 
 from leadline.cli.terminal import console
 from leadline.conversation.visible import visible
+from leadline.report.text import duration
 from leadline.store.ledger import Entry
 
 _COLUMNS = "{:14}  {:16}  {} {:>9} {:>9} {:>6} {:>8}  {}"
@@ -43,7 +44,7 @@ def _line(entry: Entry) -> str:
         f"{tokens.original:,}" if tokens else "-",
         f"{tokens.forwarded:,}" if tokens else "-",
         "-" if entry.cache_reuse is None else f"{entry.cache_reuse:.0%}",
-        _duration(entry.seconds),
+        duration(entry.seconds),
         _one_line(entry.model or "-") + (click.style(f"  {notes}", "yellow") if notes else ""),
     )
 
@@ -77,11 +78,7 @@ def _facts(entry: Entry) -> Iterator[tuple[str, str]]:
 
 def _timings(names: Sequence[str], times: Sequence[float | None]) -> str:
     pairs = zip(names, times, strict=True)
-    return ", ".join(f"{name} {_duration(seconds)}" for name, seconds in pairs if seconds)
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.{int(seconds < 0.01)}f} ms"
+    return ", ".join(f"{name} {duration(seconds)}" for name, seconds in pairs if seconds)
 
 
 def _one_line(text: str) -> str:

@@ -11,6 +11,7 @@ from ipaddress import ip_address
 from aiohttp import BasicAuth, web
 from yarl import URL
 
+from leadline.backends import bearer
 from leadline.conversation import BadRequest, LeadlineError
 from leadline.proxy.settings import ProxySettings
 
@@ -69,8 +70,7 @@ class Access:
         """The Authorization header for the upstream."""
         key = self._upstream_key
         header = None if key else request.headers.get("Authorization")
-        if not header and (key := key or request.headers.get("X-Api-Key")):
-            header = f"Bearer {key}"
+        header = header or bearer(key or request.headers.get("X-Api-Key"))
         if header and not (header.isascii() and header.isprintable()):
             raise BadRequest("An API key may hold only printable ASCII.")
         return header

@@ -6,7 +6,6 @@ from hashlib import sha256
 from aiohttp import web
 
 from leadline.backends import Listing
-from leadline.backends.ollama import Ollama
 from leadline.conversation import Json, UnknownModel
 from leadline.dialects.base import given
 from leadline.guard import Guard
@@ -32,12 +31,12 @@ async def openai_model(call: Call) -> web.Response:
 async def ollama_models(call: Call) -> web.StreamResponse:
     """`/api/tags` and `/api/ps`. An Ollama's own entries are passed on whole."""
     guards = await call.router.guards(call.authorization)
-    if len(guards) == 1 and isinstance(guards[0].backend, Ollama):
+    if len(guards) == 1 and guards[0].backend.api == "ollama":
         return await relay_to(guards[0].backend, call, None)
     own: dict[Guard, list[Json]] = {}
     entries = []
     for guard, listing in await call.router.listings(call.authorization):
-        if isinstance(guard.backend, Ollama):
+        if guard.backend.api == "ollama":
             if guard not in own:
                 listed = await guard.backend.http.call(call.path, Json, None, call.authorization)
                 own[guard] = listed.get("models") or []
@@ -51,7 +50,7 @@ async def ollama_show(call: Call) -> web.StreamResponse:
     data = await call.read()
     name = model_named(data)
     guard = await call.router.find(name, call.authorization)
-    if isinstance(guard.backend, Ollama):
+    if guard.backend.api == "ollama":
         return await relay_to(guard.backend, call, data)
     listings = await guard.backend.listings(call.authorization)
     # A server with one model answers to any name.
@@ -73,7 +72,7 @@ async def ollama_show(call: Call) -> web.StreamResponse:
 
 async def ollama_version(call: Call) -> web.StreamResponse:
     backend, _ = await destination(call)
-    if isinstance(backend, Ollama):
+    if backend.api == "ollama":
         return await relay_to(backend, call, None)
     return json_response({"version": _OLLAMA_VERSION})
 
@@ -81,7 +80,7 @@ async def ollama_version(call: Call) -> web.StreamResponse:
 async def root(call: Call) -> web.StreamResponse:
     """Ollama's clients ask here whether it is up. A browser gets the server's own page."""
     backend, _ = await destination(call)
-    if isinstance(backend, Ollama) or "text/html" in call.http.headers.get("Accept", ""):
+    if backend.api == "ollama" or "text/html" in call.http.headers.get("Accept", ""):
         return await relay(call)
     return web.Response(text="Ollama is running")
 

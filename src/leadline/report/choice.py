@@ -2,56 +2,56 @@
 
 from statistics import fmean
 
-from leadline.report.comparison import Comparison, Entry, Level, differences
+from leadline.report.comparison import Comparison, Contender, Level, differences
 from leadline.report.ranking import Ranking
 
 _CIRCUMSTANCES = {"filler", "filler's place", "seed"}
 """The conditions that a user meets rather than picks."""
 
 
-def same_setup(one: Entry, other: Entry) -> bool:
+def same_setup(one: Contender, other: Contender) -> bool:
     changed = set(differences([one.summary, other.summary]))
     return one.summary.model == other.summary.model and changed <= _CIRCUMSTANCES
 
 
-def undercut(entry: Entry, comparison: Comparison) -> bool:
+def undercut(contender: Contender, comparison: Comparison) -> bool:
     """Whether the same setup degraded inside this safe depth, as under another filler."""
     return any(
-        other.degraded and other.degraded.tokens <= entry.safe and same_setup(entry, other)
-        for other in comparison.entries
+        other.degraded and other.degraded.tokens <= contender.safe and same_setup(contender, other)
+        for other in comparison.contenders
     )
 
 
-def choose(comparison: Comparison, ranking: Ranking) -> list[Entry]:
+def choose(comparison: Comparison, ranking: Ranking) -> list[Contender]:
     """The run that holds deepest, after any that are shown to be better as far as they hold.
 
     A run that holds only because it had little to lose is passed over: at its own safe depth
     another outdoes it.
     """
 
-    def level(entry: Entry) -> Level:
-        return comparison.level_of(entry, entry.safe)
+    def level(contender: Contender) -> Level:
+        return comparison.level_of(contender, contender.safe)
 
-    def merit(entry: Entry) -> tuple[float, ...]:
-        depth, memory = comparison.levels.index(level(entry)), entry.summary.memory_bytes
-        inside = [result for at, result in entry.results.items() if at <= entry.safe]
+    def merit(contender: Contender) -> tuple[float, ...]:
+        depth, memory = comparison.levels.index(level(contender)), contender.summary.memory_bytes
+        inside = [result for at, result in contender.results.items() if at <= contender.safe]
         score = fmean([r.score or 0 for r in inside], [r.cases for r in inside])
         return depth, round(score, 9), -(memory or 0)
 
-    def better(one: Entry, other: Entry) -> bool:
+    def better(one: Contender, other: Contender) -> bool:
         """At the deepest level inside `one`'s safe depth that both tried."""
         shared = [v for v in ranking.levels if other in v and one in v and v[one] <= one.safe]
         return bool(shared) and ranking.outdoes(shared[-1], one, other)
 
-    def outscored(entry: Entry) -> bool:
-        rivals = [other for other in level(entry) if not same_setup(entry, other)]
-        return any(ranking.outdoes(level(entry), rival, entry) for rival in rivals)
+    def outscored(contender: Contender) -> bool:
+        rivals = [other for other in level(contender) if not same_setup(contender, other)]
+        return any(ranking.outdoes(level(contender), rival, contender) for rival in rivals)
 
-    holding = [e for e in comparison.entries if e.safe and not undercut(e, comparison)]
+    holding = [e for e in comparison.contenders if e.safe and not undercut(e, comparison)]
     holding.sort(key=merit, reverse=True)
-    sound = [entry for entry in holding if not outscored(entry)]
+    sound = [contender for contender in holding if not outscored(contender)]
     picks = (sound or holding)[:1]
-    for entry in sound[1:]:
-        if merit(entry)[0] < merit(picks[0])[0] and better(entry, picks[0]):
-            picks.insert(0, entry)
+    for contender in sound[1:]:
+        if merit(contender)[0] < merit(picks[0])[0] and better(contender, picks[0]):
+            picks.insert(0, contender)
     return picks

@@ -34,12 +34,14 @@ CONDITIONS: dict[str, Callable[[Summary], str]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class Contender:
+    """A run, as one of those that a report compares."""
+
     run: Run
     label: str
     """One line of visible text."""
     place: int
-    """Among its comparison's entries. It picks the colour."""
+    """Among its comparison's contenders. It picks the colour."""
 
     @property
     def summary(self) -> Summary:
@@ -81,21 +83,31 @@ class Entry:
         return [a for case, a in failed.items() if (after[case] or 0) < (before.get(case) or 0)]
 
 
-Level = dict[Entry, int]
+Entry = Contender
+
+Level = dict[Contender, int]
 """The runs that tried about one depth, each with its own."""
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     suite: str
-    entries: list[Entry]
+    contenders: list[Contender]
+
+    @property
+    def entries(self) -> list[Contender]:
+        return self.contenders
 
     @cached_property
     def levels(self) -> list[Level]:
         """The baseline, then each depth that any run tried."""
         levels: list[Level] = []
-        for depth in sorted({depth for entry in self.entries for depth in entry.results}):
-            level = {entry: depth for entry in self.entries if depth in entry.results}
+        for depth in sorted(
+            {depth for contender in self.contenders for depth in contender.results}
+        ):
+            level = {
+                contender: depth for contender in self.contenders if depth in contender.results
+            }
             last = levels[-1] if levels else {}
             if last and depth <= NEAR * min(last.values()) and not last.keys() & level.keys():
                 last.update(level)
@@ -103,8 +115,8 @@ class Comparison:
                 levels.append(level)
         return levels
 
-    def level_of(self, entry: Entry, depth: int) -> Level:
-        return next(level for level in self.levels if level.get(entry) == depth)
+    def level_of(self, contender: Contender, depth: int) -> Level:
+        return next(level for level in self.levels if level.get(contender) == depth)
 
 
 def compare(runs: Sequence[Run]) -> list[Comparison]:
@@ -118,7 +130,9 @@ def compare(runs: Sequence[Run]) -> list[Comparison]:
             groups.append([run])
     names = [line(group[0].summary.suite) for group in groups]
     return [
-        Comparison(name if names.count(name) == 1 else f"{name} (as of run {g[0].id})", _entries(g))
+        Comparison(
+            name if names.count(name) == 1 else f"{name} (as of run {g[0].id})", _contenders(g)
+        )
         for name, g in zip(names, groups, strict=True)
     ]
 
@@ -144,14 +158,14 @@ def _same(one: Suite, other: Suite) -> bool:
     return all(cases.get(case.id, case) == case for case in other.cases)
 
 
-def _entries(runs: Sequence[Run]) -> list[Entry]:
+def _contenders(runs: Sequence[Run]) -> list[Contender]:
     namesakes: defaultdict[str, list[Summary]] = defaultdict(list)
     for run in runs:
         namesakes[run.summary.model].append(run.summary)
     labels = [_label(run.summary, namesakes[run.summary.model]) for run in runs]
     uses = Counter(labels)
     return [
-        Entry(run, label if uses[label] == 1 else f"{label} (run {run.id})", place)
+        Contender(run, label if uses[label] == 1 else f"{label} (run {run.id})", place)
         for place, (run, label) in enumerate(zip(runs, labels, strict=True))
     ]
 

@@ -11,7 +11,7 @@ from leadline.probe.records import BASELINE
 from leadline.probe.statistics import ALPHA, POOR_BASELINE
 from leadline.probe.summary import Summary
 from leadline.report.choice import choose, same_setup, undercut
-from leadline.report.comparison import CONDITIONS, Comparison, Entry, level_name
+from leadline.report.comparison import CONDITIONS, Comparison, Contender, level_name
 from leadline.report.ranking import Ranking, scores_at
 from leadline.report.text import listed, percent
 
@@ -23,35 +23,37 @@ class Headline:
     """The evidence for the title."""
     remarks: list[str]
     """What else bears on the choice."""
-    picks: list[Entry]
+    picks: list[Contender]
     """The runs that the title recommends, from the shallowest."""
 
 
 def headline(comparison: Comparison) -> Headline:
-    entries, ranking = comparison.entries, Ranking(comparison)
+    contenders, ranking = comparison.contenders, Ranking(comparison)
     picks, remarks = choose(comparison, ranking), []
     if picks:
-        title = _advice(picks, alone=all(same_setup(picks[0], entry) for entry in entries))
+        title = _advice(
+            picks, alone=all(same_setup(picks[0], contender) for contender in contenders)
+        )
         lead, *remarks = (
             " ".join(_course(pick, pick.label if picks[1:] else "It", comparison.suite))
             for pick in picks
         )
         remarks += _rival(ranking, picks[-1])
         remarks += [*_passed_over(comparison, ranking, picks[-1]), *_fallen_leader(ranking, picks)]
-    elif len(entries) == 1:
-        title, lead = _unsafe(entries[0], comparison.suite)
+    elif len(contenders) == 1:
+        title, lead = _unsafe(contenders[0], comparison.suite)
     else:
         title, lead = _best_of_none(comparison, ranking)
     return Headline(
-        title, lead, [*remarks, *_guarded(picks or entries), *_caveats(comparison)], picks
+        title, lead, [*remarks, *_guarded(picks or contenders), *_caveats(comparison)], picks
     )
 
 
-def _score(entry: Entry, depth: int) -> str:
-    return percent(entry.results[depth].score)
+def _score(contender: Contender, depth: int) -> str:
+    return percent(contender.results[depth].score)
 
 
-def _advice(picks: list[Entry], alone: bool) -> str:
+def _advice(picks: list[Contender], alone: bool) -> str:
     first, *later = picks
     if later:
         steps = "".join(f", then {pick.label} up to {pick.safe:,}" for pick in later)
@@ -64,34 +66,36 @@ def _advice(picks: list[Entry], alone: bool) -> str:
     return f"Use {first.label}, and keep it within {first.safe:,} tokens."
 
 
-def _course(entry: Entry, subject: str, suite: str) -> Iterator[str]:
-    summary, safe = entry.summary, entry.safe
+def _course(contender: Contender, subject: str, suite: str) -> Iterator[str]:
+    summary, safe = contender.summary, contender.safe
     yield (
-        f"{subject} scores {_score(entry, BASELINE)} on {suite} with no filler, and "
-        f"{_score(entry, safe)} at {safe:,} tokens ({percent(safe / summary.window)} of its "
+        f"{subject} scores {_score(contender, BASELINE)} on {suite} with no filler, and "
+        f"{_score(contender, safe)} at {safe:,} tokens ({percent(safe / summary.window)} of its "
         f"window of {summary.window:,})."
     )
-    if degraded := entry.degraded:
+    if degraded := contender.degraded:
         yield f"At {degraded.tokens:,} it degrades to {percent(degraded.score)}."
     elif safe < summary.depths[-1].tokens:
         yield "Deeper prompts were shown neither to hold nor to degrade."
 
 
-def _guarded(entries: list[Entry]) -> Iterator[str]:
-    passes = [(e, d, d.guarded) for e in entries for d in e.summary.depths if d.guarded]
-    for entry, depth, guarded in passes[-1:]:
+def _guarded(contenders: list[Contender]) -> Iterator[str]:
+    passes = [(e, d, d.guarded) for e in contenders for d in e.summary.depths if d.guarded]
+    for contender, depth, guarded in passes[-1:]:
         noise = "" if guarded.p_value <= ALPHA else ", a difference within noise"
         yield (
-            f"At {depth.tokens:,} tokens {entry.label} scores {percent(guarded.score)} through "
+            f"At {depth.tokens:,} tokens {contender.label} scores {percent(guarded.score)} through "
             f"Leadline's guard and {percent(depth.score)} without{noise}."
         )
 
 
-def _rival(ranking: Ranking, pick: Entry) -> Iterator[str]:
+def _rival(ranking: Ranking, pick: Contender) -> Iterator[str]:
     """The best other run, at the deepest level inside the safe depth that both tried."""
     shared = [v for v in ranking.levels if pick in scores_at(v) and 0 < v[pick] <= pick.safe]
     level = shared[-1] if shared else {}
-    for rival in [entry for entry in scores_at(level) if not same_setup(entry, pick)][:1]:
+    for rival in [contender for contender in scores_at(level) if not same_setup(contender, pick)][
+        :1
+    ]:
         score = f"{rival.label} scores {_score(rival, level[rival])} at {level[rival]:,}"
         if ranking.beats(level, rival, pick):
             yield f"{score}, which is clearly better, though it isn't shown to hold there."
@@ -109,8 +113,8 @@ def _rival(ranking: Ranking, pick: Entry) -> Iterator[str]:
             )
 
 
-def _passed_over(comparison: Comparison, ranking: Ranking, pick: Entry) -> Iterator[str]:
-    deepest = max(comparison.entries, key=lambda entry: entry.safe)
+def _passed_over(comparison: Comparison, ranking: Ranking, pick: Contender) -> Iterator[str]:
+    deepest = max(comparison.contenders, key=lambda contender: contender.safe)
     level = comparison.level_of(deepest, deepest.safe)
     if level.get(pick) != pick.safe:
         for rival in [e for e in scores_at(level) if ranking.outdoes(level, e, deepest)][:1]:
@@ -121,7 +125,7 @@ def _passed_over(comparison: Comparison, ranking: Ranking, pick: Entry) -> Itera
             )
 
 
-def _fallen_leader(ranking: Ranking, picks: list[Entry]) -> Iterator[str]:
+def _fallen_leader(ranking: Ranking, picks: list[Contender]) -> Iterator[str]:
     leader = next(iter(scores_at(ranking.levels[0]))) if ranking.levels else None
     reversals = [r for r in ranking.reversals() if r.shown and r.behind is leader]
     for reversal in [r for r in reversals if r.ahead in picks][:1]:
@@ -131,18 +135,18 @@ def _fallen_leader(ranking: Ranking, picks: list[Entry]) -> Iterator[str]:
         )
 
 
-def _unsafe(entry: Entry, suite: str) -> tuple[str, str]:
-    summary, degraded = entry.summary, entry.degraded
-    title = f"No safe depth was found for {entry.label}."
+def _unsafe(contender: Contender, suite: str) -> tuple[str, str]:
+    summary, degraded = contender.summary, contender.degraded
+    title = f"No safe depth was found for {contender.label}."
     finding, remedy = f"On {suite}, {summary.reason}.", "Probe again with more cases."
     if summary.baseline.score is None:
         remedy = "The run's notes say why."
     elif summary.baseline.score < POOR_BASELINE:
         remedy = "Try another model, or an easier suite."
     elif degraded:
-        title = f"Keep {entry.label} well under {degraded.tokens:,} tokens."
+        title = f"Keep {contender.label} well under {degraded.tokens:,} tokens."
         finding = (
-            f"It scores {_score(entry, BASELINE)} on {suite} with no filler, and degrades to "
+            f"It scores {_score(contender, BASELINE)} on {suite} with no filler, and degrades to "
             f"{percent(degraded.score)} at {degraded.tokens:,}. No depth was shown to be safe."
         )
         remedy = "Probe shallower depths." if degraded is summary.depths[0] else remedy
@@ -151,10 +155,13 @@ def _unsafe(entry: Entry, suite: str) -> tuple[str, str]:
 
 def _best_of_none(comparison: Comparison, ranking: Ranking) -> tuple[str, str]:
     """The leader at the deepest level that the most runs tried."""
-    title, lead = f"No depth was shown to be safe across these {len(comparison.entries)} runs.", []
+    title, lead = (
+        f"No depth was shown to be safe across these {len(comparison.contenders)} runs.",
+        [],
+    )
     level = max(reversed(ranking.levels), key=lambda level: len(scores_at(level)), default={})
     scores = scores_at(level)
-    best, *rest = scores or comparison.entries
+    best, *rest = scores or comparison.contenders
     if scores:
         where = f"at {level_name(level)} tokens" if level[best] else "with no filler"
         clear = ranking.beats(level, best, rest[0])
@@ -170,13 +177,13 @@ def _best_of_none(comparison: Comparison, ranking: Ranking) -> tuple[str, str]:
 
 
 def _caveats(comparison: Comparison) -> Iterator[str]:
-    summaries = [entry.summary for entry in comparison.entries]
+    summaries = [contender.summary for contender in comparison.contenders]
     if any(depth.stopped_early for summary in summaries for depth in summary.depths):
         yield "Depths stopped once they were settled, so their scores rest on fewer cases."
     if unfinished := [str(summary.run) for summary in summaries if not summary.finished]:
         runs = f"Runs {listed(unfinished)} are" if unfinished[1:] else f"Run {unfinished[0]} is"
         yield f"{runs} unfinished, so this may change."
-    if any(undercut(entry, comparison) for entry in comparison.entries):
+    if any(undercut(contender, comparison) for contender in comparison.contenders):
         yield "Where runs of one setup disagree, this follows the one that degraded first."
     if confounds := _confounds(summaries):
         yield f"Besides the model, these runs differ in {listed(confounds)}."

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from leadline.probe.outcome import shortfall
 from leadline.probe.summary import Depth
 from leadline.report import tables
-from leadline.report.comparison import Comparison, Entry
+from leadline.report.comparison import Comparison, Contender
 from leadline.report.headline import headline
 from leadline.report.text import line, p_value, percent, spelled_reply, tally
 
@@ -20,14 +20,14 @@ def render(comparisons: Sequence[Comparison]) -> str:
     root = Element("testsuites", name="leadline")
     for comparison in comparisons:
         advice = headline(comparison)
-        for entry in comparison.entries:
-            suite = _suite(root, f"{comparison.suite}: {entry.label}", entry)
+        for contender in comparison.contenders:
+            suite = _suite(root, f"{comparison.suite}: {contender.label}", contender)
             lines = [
                 advice.title,
                 advice.lead,
                 *advice.remarks,
-                tables.facts(entry),
-                *tables.notes(entry),
+                tables.facts(contender),
+                *tables.notes(contender),
             ]
             SubElement(suite, "system-out").text = "\n".join(lines)
     for element in (root, *root):
@@ -43,8 +43,8 @@ def render(comparisons: Sequence[Comparison]) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
 
 
-def _suite(root: Element, name: str, entry: Entry) -> Element:
-    summary, suite = entry.summary, SubElement(root, "testsuite", name=name)
+def _suite(root: Element, name: str, contender: Contender) -> Element:
+    summary, suite = contender.summary, SubElement(root, "testsuite", name=name)
     properties = SubElement(suite, "properties")
     for field in ("run", "model", "server", "window", "kv_cache", "safe_tokens", "verdict"):
         SubElement(
@@ -56,29 +56,30 @@ def _suite(root: Element, name: str, entry: Entry) -> Element:
         if missed := shortfall(summary):
             SubElement(test, "failure", type="required-depth", message=line(missed))
     for depth in summary.depths:
-        seconds = sum(step.seconds for a in entry.attempts[depth.tokens] for step in a.steps)
+        seconds = sum(s.seconds for a in contender.attempts[depth.tokens] for s in a.steps)
         test = SubElement(suite, "testcase", classname=name, name=f"holds {depth.tokens:,} tokens")
         test.set("time", f"{seconds:.3f}")
-        message = _message(entry, depth)
+        message = _message(contender, depth)
         # As for the probe's exit status, what happens beyond a required depth doesn't count.
         if depth.verdict == "degraded" and (not required or depth.tokens <= required):
             failure = SubElement(test, "failure", type="degraded", message=message)
-            failure.text = _losses(entry, depth)
+            failure.text = _losses(contender, depth)
         elif depth.verdict != "held":
             SubElement(test, "skipped", message=message)
     return suite
 
 
-def _message(entry: Entry, depth: Depth) -> str:
+def _message(contender: Contender, depth: Depth) -> str:
+    baseline = percent(contender.summary.baseline.score)
     return (
-        f"{depth.verdict}: {percent(depth.score)} against {percent(entry.summary.baseline.score)} "
+        f"{depth.verdict}: {percent(depth.score)} against {baseline} "
         f"with no filler; of {depth.cases:,} cases {depth.lost} lost and {depth.gained} gained "
         f"(p {p_value(depth.p_value)})"
     )
 
 
-def _losses(entry: Entry, depth: Depth) -> str:
-    losses = entry.losses(depth.tokens)
+def _losses(contender: Contender, depth: Depth) -> str:
+    losses = contender.losses(depth.tokens)
     lines = [
         line(f"{a.case}: {a.kind}: {a.reason} Reply: {line(spelled_reply(a.steps[-1]), 200)}")
         for a in losses[:LOSSES]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from leadline.probe.records import BASELINE
 from leadline.report import tables
-from leadline.report.comparison import Comparison, Entry, level_name
+from leadline.report.comparison import Comparison, Contender, level_name
 from leadline.report.headline import headline
 from leadline.report.ranking import Ranking, Standing
 from leadline.report.tables import Cell, Table
@@ -38,20 +38,20 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
     yield f"# {_escaped(advice.title)}"
     yield _escaped(advice.lead)
     yield _bullets(advice.remarks)
-    if len(comparison.entries) > 1:
+    if len(comparison.contenders) > 1:
         yield _table(tables.overview(comparison), "##")
         yield from _ranking(ranking) if ranking.levels else ()
         yield from (_table(table, "##") for table in tables.kv_caches(comparison, ranking))
         yield _table(tables.speed(comparison), "##")
-    for entry in comparison.entries:
-        yield f"## {_escaped(entry.label)}"
-        yield _escaped(tables.facts(entry))
-        yield _bullets(tables.notes(entry))
+    for contender in comparison.contenders:
+        yield f"## {_escaped(contender.label)}"
+        yield _escaped(tables.facts(contender))
+        yield _bullets(tables.notes(contender))
         for make in (
             *(tables.depths, tables.guarded, tables.failures, tables.positions),
             *(tables.pass_k, tables.tasks, tables.timing, _losses),
         ):
-            yield _table(make(entry), "###")
+            yield _table(make(contender), "###")
 
 
 def _bullets(items: Sequence[str]) -> str:
@@ -84,15 +84,15 @@ def _ranking(ranking: Ranking) -> Iterator[str]:
 
 def _standing(standing: Standing) -> str:
     """After its sign, which the first of a list has no use for."""
-    text = f"{_escaped(standing.entry.label)} {percent(standing.score)}"
+    text = f"{_escaped(standing.contender.label)} {percent(standing.score)}"
     if standing.rank == 1 or standing.near_leader:
-        text = f"{_escaped(standing.entry.label)} **{percent(standing.score)}**"
+        text = f"{_escaped(standing.contender.label)} **{percent(standing.score)}**"
     return f" {'≈' if standing.near_above else '>'} {text}{' ↑' if standing.overtakes else ''}"
 
 
-def _losses(entry: Entry) -> Table:
-    depth = entry.degraded.tokens if entry.degraded else BASELINE
-    losses = entry.losses(depth)
+def _losses(contender: Contender) -> Table:
+    depth = contender.degraded.tokens if contender.degraded else BASELINE
+    losses = contender.losses(depth)
     rows = [
         [line(a.case, 80), a.kind, line(a.reason, 200), line(spelled_reply(a.steps[-1]), 200)]
         for a in losses[:LOSSES]

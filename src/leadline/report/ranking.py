@@ -8,12 +8,12 @@ from math import comb
 from leadline.probe.records import BASELINE
 from leadline.probe.statistics import ALPHA, Pairs
 from leadline.probe.summary import paired
-from leadline.report.comparison import Comparison, Entry, Level
+from leadline.report.comparison import Comparison, Contender, Level
 
 
 @dataclass(frozen=True)
 class Standing:
-    entry: Entry
+    contender: Contender
     score: float
     rank: int
     """Equal scores share a rank."""
@@ -21,7 +21,7 @@ class Standing:
     """It isn't first, and the run that is isn't shown to be better."""
     near_above: bool
     """Likewise for the run just above it."""
-    overtakes: list[Entry]
+    overtakes: list[Contender]
     """The runs that scored higher with no filler, and lower here."""
     clearly_overtakes: bool
     """It beats one of those by more than noise."""
@@ -32,8 +32,8 @@ class Reversal:
     """`ahead` trailed `behind` with no filler, and leads it at this level."""
 
     level: Level
-    ahead: Entry
-    behind: Entry
+    ahead: Contender
+    behind: Contender
     shown: bool
     """Whether the lead here is more than noise."""
 
@@ -42,22 +42,22 @@ class Ranking:
     def __init__(self, comparison: Comparison) -> None:
         self.levels = [level for level in comparison.levels if len(scores_at(level)) > 1]
         self.tests = sum(comb(len(scores_at(level)), 2) for level in self.levels) or 1
-        self._baseline = scores_at(dict.fromkeys(comparison.entries, BASELINE))
-        self._pairs: dict[tuple[Entry, int, Entry, int], Pairs] = {}
+        self._baseline = scores_at(dict.fromkeys(comparison.contenders, BASELINE))
+        self._pairs: dict[tuple[Contender, int, Contender, int], Pairs] = {}
 
-    def pairs(self, level: Level, before: Entry, after: Entry) -> Pairs:
+    def pairs(self, level: Level, before: Contender, after: Contender) -> Pairs:
         """Two runs on the cases that both answered."""
         key = (before, level[before], after, level[after])
         if key not in self._pairs:
             self._pairs[key] = paired(before.scores[level[before]], after.scores[level[after]])
         return self._pairs[key]
 
-    def beats(self, level: Level, one: Entry, other: Entry) -> bool:
+    def beats(self, level: Level, one: Contender, other: Contender) -> bool:
         """By an exact paired test, corrected for every comparison in the ranking."""
         pairs = self.pairs(level, one, other)
         return pairs.lost > pairs.gained and pairs.p_value(self.tests) <= ALPHA
 
-    def outdoes(self, level: Level, one: Entry, other: Entry) -> bool:
+    def outdoes(self, level: Level, one: Contender, other: Contender) -> bool:
         """`one` beats the other here, or beat it with no filler and hasn't fallen behind.
 
         A depth that stopped early has too few cases to show much, and the baseline has them all.
@@ -69,17 +69,17 @@ class Ranking:
     def standings(self, level: Level) -> list[Standing]:
         scores = scores_at(level)
         order, swaps, standings = list(scores), list(self._swaps(level)), []
-        for place, (entry, score) in enumerate(scores.items()):
-            overtakes = [behind for ahead, behind in swaps if ahead is entry]
+        for place, (contender, score) in enumerate(scores.items()):
+            overtakes = [behind for ahead, behind in swaps if ahead is contender]
             standings.append(
                 Standing(
-                    entry,
+                    contender,
                     score,
                     rank=1 + sum(other > score for other in scores.values()),
-                    near_leader=place > 0 and not self.beats(level, order[0], entry),
-                    near_above=place > 0 and not self.beats(level, order[place - 1], entry),
+                    near_leader=place > 0 and not self.beats(level, order[0], contender),
+                    near_above=place > 0 and not self.beats(level, order[place - 1], contender),
                     overtakes=overtakes,
-                    clearly_overtakes=any(self.beats(level, entry, e) for e in overtakes),
+                    clearly_overtakes=any(self.beats(level, contender, e) for e in overtakes),
                 )
             )
         return standings
@@ -91,15 +91,17 @@ class Ranking:
             for ahead, behind in self._swaps(level)
         ]
 
-    def _swaps(self, level: Level) -> Iterator[tuple[Entry, Entry]]:
+    def _swaps(self, level: Level) -> Iterator[tuple[Contender, Contender]]:
         here, before = scores_at(level), self._baseline
-        for ahead, behind in permutations([entry for entry in here if entry in before], 2):
+        for ahead, behind in permutations(
+            [contender for contender in here if contender in before], 2
+        ):
             if here[ahead] > here[behind] and before[ahead] < before[behind]:
                 yield ahead, behind
 
 
-def scores_at(level: Level) -> dict[Entry, float]:
+def scores_at(level: Level) -> dict[Contender, float]:
     """The runs that have a score, best first."""
-    scores = {entry: entry.results[depth].score for entry, depth in level.items()}
-    known = {entry: round(score, 9) for entry, score in scores.items() if score is not None}
+    scores = {contender: contender.results[depth].score for contender, depth in level.items()}
+    known = {contender: round(score, 9) for contender, score in scores.items() if score is not None}
     return dict(sorted(known.items(), key=lambda item: (-item[1], item[0].place)))

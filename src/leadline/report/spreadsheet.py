@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from leadline.conversation.visible import visible
 from leadline.probe.records import Attempt
 from leadline.probe.summary import Depth
-from leadline.report.comparison import Comparison, Entry
+from leadline.report.comparison import Comparison, Contender
 from leadline.report.text import spelled_reply
 
 COLUMNS = (
@@ -23,16 +23,18 @@ def render(comparisons: Sequence[Comparison]) -> str:
     sheet.write("\ufeff")  # Without it, Excel reads UTF-8 as the local code page.
     writer = csv.writer(sheet, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(COLUMNS)
-    for entry in (entry for comparison in comparisons for entry in comparison.entries):
-        for attempt in entry.run.attempts:
+    for contender in (
+        contender for comparison in comparisons for contender in comparison.contenders
+    ):
+        for attempt in contender.run.attempts:
             if attempt.status != "running":
-                writer.writerow(map(_cell, _row(entry, attempt)))
+                writer.writerow(map(_cell, _row(contender, attempt)))
     return sheet.getvalue()
 
 
-def _row(entry: Entry, attempt: Attempt) -> Iterator[object]:
-    run, steps = entry.summary, attempt.steps
-    result, verdict = entry.results[attempt.depth], "baseline"
+def _row(contender: Contender, attempt: Attempt) -> Iterator[object]:
+    run, steps = contender.summary, attempt.steps
+    result, verdict = contender.results[attempt.depth], "baseline"
     if isinstance(result, Depth):
         verdict = "" if attempt.guarded else result.verdict
         result = result.guarded if attempt.guarded and result.guarded else result
@@ -45,7 +47,7 @@ def _row(entry: Entry, attempt: Attempt) -> Iterator[object]:
     yield sum(step.seconds for step in steps)
     yield sum(usage.prefill_seconds or 0 for usage in usages) or None
     yield sum(usage.decode_seconds or 0 for usage in usages) or None
-    yield from (entry.run.case(attempt).prompt, "\n".join(map(spelled_reply, steps)))
+    yield from (contender.run.case(attempt).prompt, "\n".join(map(spelled_reply, steps)))
 
 
 def _cell(value: object) -> object:

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 
 from leadline.probe.records import BASELINE
 from leadline.probe.summary import Depth, Result
-from leadline.report.comparison import CONDITIONS, Comparison, Entry, depth_name, level_name
+from leadline.report.comparison import CONDITIONS, Comparison, Contender, depth_name, level_name
 from leadline.report.ranking import Ranking
 from leadline.report.text import MISSING, duration, line, listed, number, p_value, percent
 
@@ -23,7 +23,7 @@ class Cell:
     """A verdict, for its colour."""
     heat: float | None = None
     """A score from 0 to 1, for its shade."""
-    entry: Entry | None = None
+    contender: Contender | None = None
     """The run that it names, for its colour."""
 
 
@@ -48,25 +48,28 @@ def overview(comparison: Comparison) -> Table:
     levels = comparison.levels
     rows = [
         [
-            _name(entry),
-            _safe_depth(entry),
-            number(entry.summary.window),
-            *(_judged(entry.results[v[entry]]) if entry in v else MISSING for v in levels),
+            _name(contender),
+            _safe_depth(contender),
+            number(contender.summary.window),
+            *(
+                _judged(contender.results[v[contender]]) if contender in v else MISSING
+                for v in levels
+            ),
         ]
-        for entry in comparison.entries
+        for contender in comparison.contenders
     ]
     return Table("Scores", ["Run", "Safe depth", "Window", *map(level_name, levels)], rows)
 
 
 def speed(comparison: Comparison) -> Table:
     rows: list[list[Cell | str]] = []
-    for entry in comparison.entries:
-        summary, timed = entry.summary, _timed(entry)
+    for contender in comparison.contenders:
+        summary, timed = contender.summary, _timed(contender)
         deepest = max(timed, default=BASELINE)
-        timing = entry.results[deepest].timing
+        timing = contender.results[deepest].timing
         rows.append(
             [
-                _name(entry),
+                _name(contender),
                 duration(summary.first_call_seconds),
                 duration(summary.baseline.timing.median_seconds),
                 Cell(duration(timing.median_seconds), f"at {deepest:,}" if deepest else ""),
@@ -79,41 +82,45 @@ def speed(comparison: Comparison) -> Table:
 
 def kv_caches(comparison: Comparison, ranking: Ranking) -> Iterator[Table]:
     """A table for each model that ran under several types."""
-    models: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in comparison.entries:
-        if entry.summary.kv_cache or entry.summary.kv_cache_asked:
-            models[entry.summary.model].append(entry)
-    for model, entries in models.items():
-        if len({e.summary.kv_cache_asked or e.summary.kv_cache for e in entries}) > 1:
-            yield _kv_cache(line(model), entries, comparison, ranking)
+    models: defaultdict[str, list[Contender]] = defaultdict(list)
+    for contender in comparison.contenders:
+        if contender.summary.kv_cache or contender.summary.kv_cache_asked:
+            models[contender.summary.model].append(contender)
+    for model, contenders in models.items():
+        if len({e.summary.kv_cache_asked or e.summary.kv_cache for e in contenders}) > 1:
+            yield _kv_cache(line(model), contenders, comparison, ranking)
 
 
-def _kv_cache(model: str, entries: list[Entry], comparison: Comparison, ranking: Ranking) -> Table:
-    first, summaries = entries[0], [entry.summary for entry in entries]
+def _kv_cache(
+    model: str, contenders: list[Contender], comparison: Comparison, ranking: Ranking
+) -> Table:
+    first, summaries = contenders[0], [contender.summary for contender in contenders]
     rows: list[list[Cell | str]] = [
-        ["In effect", *(_in_effect(entry) for entry in entries)],
+        ["In effect", *(_in_effect(contender) for contender in contenders)],
         ["KV cache", *(_size(summary.kv_bytes) for summary in summaries)],
         ["All memory", *(_size(summary.memory_bytes) for summary in summaries)],
-        ["Safe depth", *map(_safe_depth, entries)],
+        ["Safe depth", *map(_safe_depth, contenders)],
     ]
-    for level in (v for v in comparison.levels if v.keys() & entries):
+    for level in (v for v in comparison.levels if v.keys() & contenders):
         rows.append([level_name(level)])
-        for entry in entries:
+        for contender in contenders:
             aside = ""
-            if entry is not first and entry in level and first in level:
-                pairs = ranking.pairs(level, first, entry)
-                real = ranking.beats(level, first, entry) or ranking.beats(level, entry, first)
+            if contender is not first and contender in level and first in level:
+                pairs = ranking.pairs(level, first, contender)
+                real = ranking.beats(level, first, contender) or ranking.beats(
+                    level, contender, first
+                )
                 aside = f"lost {pairs.lost}, gained {pairs.gained}"
                 aside += ": beyond noise" if real else ": within noise"
-            score = entry.results[level[entry]].score if entry in level else None
+            score = contender.results[level[contender]].score if contender in level else None
             rows[-1].append(Cell(percent(score), aside))
     header = [line(f"{s.kv_cache_asked or s.kv_cache} (run {s.run})") for s in summaries]
     note = "Cases lost and gained are against the first type."
     return Table(f"KV cache types: {model}", ["Type", *header], rows, note)
 
 
-def _in_effect(entry: Entry) -> Cell:
-    found, asked = entry.summary.kv_cache, entry.summary.kv_cache_asked
+def _in_effect(contender: Contender) -> Cell:
+    found, asked = contender.summary.kv_cache, contender.summary.kv_cache_asked
     if found is None:
         return Cell("unknown", tone="undecided")
     if asked in (None, found):
@@ -121,9 +128,9 @@ def _in_effect(entry: Entry) -> Cell:
     return Cell(line(found), "the setting was ignored", "degraded")
 
 
-def depths(entry: Entry) -> Table:
+def depths(contender: Contender) -> Table:
     rows: list[list[Cell | str]] = []
-    for depth, result in entry.results.items():
+    for depth, result in contender.results.items():
         rows.append([depth_name(depth), _with_interval(result)])
         if isinstance(result, Depth):
             cases = Cell(number(result.cases), "stopped early" if result.stopped_early else "")
@@ -137,46 +144,52 @@ def depths(entry: Entry) -> Table:
     return Table("Depths", header, rows, note)
 
 
-def guarded(entry: Entry) -> Table:
+def guarded(contender: Contender) -> Table:
     rows: list[list[Cell | str]] = [
         [
             *(number(depth.tokens), _with_interval(depth), _with_interval(own)),
             *(number(own.limit), str(own.gained), str(own.lost), p_value(own.p_value)),
         ]
-        for depth in entry.summary.depths
+        for depth in contender.summary.depths
         if (own := depth.guarded)
     ]
     header = ["Depth", "Unguarded", "Guarded", "Kept within", "Gained", "Lost", "p"]
     return Table("Through the guard", header, rows)
 
 
-def failure_kinds(entries: Sequence[Entry]) -> list[str]:
+def failure_kinds(contenders: Sequence[Contender]) -> list[str]:
     """Commonest first."""
-    counts = (Counter(result.failures) for entry in entries for result in entry.results.values())
+    counts = (
+        Counter(result.failures)
+        for contender in contenders
+        for result in contender.results.values()
+    )
     return [kind for kind, _ in sum(counts, Counter[str]()).most_common()]
 
 
-def failures(entry: Entry) -> Table:
-    results = list(entry.results.values())
-    rows = [[k, *(number(r.failures.get(k, 0)) for r in results)] for k in failure_kinds([entry])]
-    if rows and entry.summary.baseline.missed_by_parsing is not None:
+def failures(contender: Contender) -> Table:
+    results = list(contender.results.values())
+    rows = [
+        [k, *(number(r.failures.get(k, 0)) for r in results)] for k in failure_kinds([contender])
+    ]
+    if rows and contender.summary.baseline.missed_by_parsing is not None:
         rows.append(["A parse check would miss", *(number(r.missed_by_parsing) for r in results)])
     for status in dict.fromkeys(status for result in results for status in result.unscored):
         counts = (number(result.unscored.get(status, 0)) for result in results)
         rows.append([f"Not scored: {status}", *counts])
     if rows:
-        rows.append(["Replies", *(number(len(own)) for own in entry.attempts.values())])
-    return Table("Failures by kind", ["Kind", *map(depth_name, entry.results)], rows)
+        rows.append(["Replies", *(number(len(own)) for own in contender.attempts.values())])
+    return Table("Failures by kind", ["Kind", *map(depth_name, contender.results)], rows)
 
 
-def positions(entry: Entry) -> Table:
-    bands = [(band.start, band.end) for band in entry.summary.baseline.positions]
+def positions(contender: Contender) -> Table:
+    bands = [(band.start, band.end) for band in contender.summary.baseline.positions]
     rows: list[list[Cell | str]] = [
         [
             depth_name(depth),
             *(Cell(percent(p.score), f"of {p.cases}", heat=p.score) for p in result.positions),
         ]
-        for depth, result in entry.results.items()
+        for depth, result in contender.results.items()
         if result.positions and result.cases
     ]
     header = ["Depth", *(f"{100 * start:.0f} to {end:.0%}" for start, end in bands)]
@@ -184,11 +197,11 @@ def positions(entry: Entry) -> Table:
     return Table("Recall by position", header, rows, note)
 
 
-def pass_k(entry: Entry) -> Table:
-    most = max(len(result.pass_k) for result in entry.results.values())
+def pass_k(contender: Contender) -> Table:
+    most = max(len(result.pass_k) for result in contender.results.values())
     ks = sorted({*range(1, min(most, 8) + 1), most})
     rows: list[list[Cell | str]] = []
-    for depth, result in entry.results.items():
+    for depth, result in contender.results.items():
         if chances := dict(enumerate(result.pass_k, 1)):
             cells = (Cell(percent(chances.get(k)), heat=chances.get(k)) for k in ks)
             rows.append([depth_name(depth), *cells])
@@ -196,43 +209,43 @@ def pass_k(entry: Entry) -> Table:
     return Table("Reliability", ["Depth", *(f"pass^{k}" for k in ks)], rows, note)
 
 
-def tasks(entry: Entry) -> Table:
+def tasks(contender: Contender) -> Table:
     rows = [
         [
             *(depth_name(depth), f"{own.mean_steps:.1f}", number(own.mean_reply_tokens)),
-            f"{number(result.peak_tokens)} of {entry.summary.window:,}",
+            f"{number(result.peak_tokens)} of {contender.summary.window:,}",
             line(listed([f"{task} ({kind})" for task, kind in own.structural.items()])),
         ]
-        for depth, result in entry.results.items()
+        for depth, result in contender.results.items()
         if (own := result.tasks)
     ]
     header = ["Depth", "Mean steps", "Mean reply tokens", "Peak context", "Fail alike every time"]
     return Table("Tasks", header, rows)
 
 
-def timing(entry: Entry) -> Table:
+def timing(contender: Contender) -> Table:
     rows = [
         [
             depth_name(depth),
             *map(duration, (t.first_seconds, t.median_seconds, t.prefill_seconds)),
             *(duration(t.decode_seconds), number(t.sent_tokens), number(t.evaluated_tokens)),
         ]
-        for depth in _timed(entry)
-        if (t := entry.results[depth].timing)
+        for depth in _timed(contender)
+        if (t := contender.results[depth].timing)
     ]
     header = ["Depth", "First call", "Median", "Prefill", "Decode", "Tokens sent", "Evaluated"]
     note = "A depth's first call reads its new filler. The last four columns are totals."
-    if (first := entry.summary.first_call_seconds) is not None:
+    if (first := contender.summary.first_call_seconds) is not None:
         note += f" The first call after a fresh load took {duration(first)}."
     return Table("Time", header, rows, note)
 
 
-def facts(entry: Entry) -> str:
+def facts(contender: Contender) -> str:
     """The run's conditions, on one line."""
-    summary, settings = entry.summary, entry.summary.settings
-    started = datetime.fromtimestamp(entry.run.started, UTC)
+    summary, settings = contender.summary, contender.summary.settings
+    started = datetime.fromtimestamp(contender.run.started, UTC)
     parts = [
-        f"{len(entry.run.plan.suite.cases):,} cases of {summary.suite}",
+        f"{len(contender.run.plan.suite.cases):,} cases of {summary.suite}",
         *([f"{settings.samples} samples each"] if (settings.samples or 1) > 1 else []),
         *(spell(summary) for spell in CONDITIONS.values()),
         f"replies up to {number(settings.max_tokens)} tokens",
@@ -244,21 +257,21 @@ def facts(entry: Entry) -> str:
     )
 
 
-def notes(entry: Entry) -> list[str]:
-    reason = entry.summary.reason
-    return [f"No safe depth: {reason}."] * bool(reason) + list(map(line, entry.summary.notes))
+def notes(contender: Contender) -> list[str]:
+    reason = contender.summary.reason
+    return [f"No safe depth: {reason}."] * bool(reason) + list(map(line, contender.summary.notes))
 
 
-def _timed(entry: Entry) -> list[int]:
-    return [d for d, result in entry.results.items() if result.timing.first_seconds is not None]
+def _timed(contender: Contender) -> list[int]:
+    return [d for d, result in contender.results.items() if result.timing.first_seconds is not None]
 
 
-def _name(entry: Entry) -> Cell:
-    return Cell(entry.label, entry=entry)
+def _name(contender: Contender) -> Cell:
+    return Cell(contender.label, contender=contender)
 
 
-def _safe_depth(entry: Entry) -> str:
-    return number(safe) if (safe := entry.summary.safe_tokens) else "none"
+def _safe_depth(contender: Contender) -> str:
+    return number(safe) if (safe := contender.summary.safe_tokens) else "none"
 
 
 def _judged(result: Result) -> Cell:

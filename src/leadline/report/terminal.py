@@ -9,7 +9,7 @@ from rich.text import Text
 from leadline.probe.records import BASELINE
 from leadline.probe.stored import Run
 from leadline.probe.summary import Depth, Result
-from leadline.report.comparison import Comparison, Entry, compare, depth_name
+from leadline.report.comparison import Comparison, Contender, compare, depth_name
 from leadline.report.headline import headline
 from leadline.report.text import brief, line, percent
 
@@ -30,8 +30,8 @@ class Overview:
             yield Text(advice.title, "bold")
             yield Text("\n".join([advice.lead, *advice.remarks]))
             yield Text()
-            if len(comparison.entries) == 1:
-                yield _bars(comparison.entries[0], options)
+            if len(comparison.contenders) == 1:
+                yield _bars(comparison.contenders[0], options)
             else:
                 yield _sparklines(comparison, options)
                 yield Text(
@@ -43,17 +43,17 @@ def _verdict(result: Result) -> str:
     return result.verdict if isinstance(result, Depth) else ""
 
 
-def _bars(entry: Entry, options: ConsoleOptions) -> Table:
+def _bars(contender: Contender, options: ConsoleOptions) -> Table:
     full, empty = "#." if options.ascii_only else "█░"
     width = max(5, min(40, options.max_width - 40))
     chart = Table.grid(padding=(0, 1))
     for justify in ("right", "left", "right", "left"):
         chart.add_column(justify=justify)
-    for depth, result in entry.results.items():
+    for depth, result in contender.results.items():
         filled, verdict = round(width * (result.score or 0)), _verdict(result)
         bar = Text.assemble((full * filled, _COLOURS[verdict]), (empty * (width - filled), "dim"))
         note = Text(verdict if result.cases else "no score", _COLOURS[verdict])
-        if depth == entry.summary.safe_tokens:
+        if depth == contender.summary.safe_tokens:
             note.append(": the safe depth", "bold")
         chart.add_row(depth_name(depth), bar, percent(result.score), note)
     return chart
@@ -68,10 +68,12 @@ def _sparklines(comparison: Comparison, options: ConsoleOptions) -> Table:
         name = "base" if depth == BASELINE else brief(depth)
         chart.add_column(name.rjust(5 if roomy else 3), overflow="fold")
     chart.add_column("safe", justify="right")
-    for entry in comparison.entries:
-        cells = [_spark(entry.results[v[entry]], roomy) if entry in v else "" for v in levels]
-        safe = entry.summary.safe_tokens
-        chart.add_row(Text(line(entry.label, 48)), *cells, f"{safe:,}" if safe else "none")
+    for contender in comparison.contenders:
+        cells = [
+            _spark(contender.results[v[contender]], roomy) if contender in v else "" for v in levels
+        ]
+        safe = contender.summary.safe_tokens
+        chart.add_row(Text(line(contender.label, 48)), *cells, f"{safe:,}" if safe else "none")
     return chart
 
 

@@ -1,7 +1,7 @@
 """Explanations that the page and the Markdown share."""
 
 from leadline.probe.statistics import MARGIN
-from leadline.report.comparison import Entry, level_name
+from leadline.report.comparison import Contender, level_name
 from leadline.report.ranking import Ranking
 from leadline.report.text import listed
 
@@ -28,7 +28,7 @@ def ranking_note(ranking: Ranking) -> str:
 def reversal_lines(ranking: Ranking) -> list[str]:
     """Each real reversal at the depth where it first shows, and then the rest."""
     reversals = ranking.reversals()
-    told: set[tuple[Entry, Entry]] = set()
+    told: set[tuple[Contender, Contender]] = set()
     passers: dict[tuple[bool, str, str], list[str]] = {}
     for one in sorted(reversals, key=lambda reversal: not reversal.shown):
         if (one.ahead, one.behind) not in told:

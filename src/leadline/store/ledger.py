@@ -99,7 +99,11 @@ class Ledger:
             for e in entries
         ]
         with self._store.write() as db:
-            db.executemany("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+            db.executemany(
+                "INSERT INTO requests (id, model, original_tokens, body, flagged) "
+                "VALUES (?, ?, ?, ?, ?)",
+                rows,
+            )
             db.execute(
                 "DELETE FROM requests WHERE number <= (SELECT max(number) FROM requests) - ?",
                 (keep,),
@@ -137,6 +141,10 @@ class Ledger:
                 f"The ledger holds the last {KEPT_REQUESTS:,} that have finished."
             )
         return _decode(rows[-1][0])
+
+    def count(self, model: str | None = None) -> int:
+        query = "SELECT count(*) FROM requests WHERE ?1 IS NULL OR model = ?1"
+        return int(self._store.read(query, (model and stored_name(model),))[0][0])
 
     def peak(self, model: str) -> int | None:
         """The largest prompt that clients sent for a model, before any compaction."""

@@ -41,4 +41,14 @@ def command(
         elif entries := ledger.latest(last, model=model, flagged=flagged)[0]:
             log_view.print_list([entries], as_json)
         elif not as_json:
-            click.echo("No requests to show. `leadline serve` records them.")
+            click.echo(_why_empty(ledger.count(), ledger.count(model), model, flagged))
+
+
+def _why_empty(total: int, of_model: int, model: str | None, flagged: bool) -> str:
+    if not total:
+        return "No requests to show. `leadline serve` records them."
+    if not of_model:
+        return f"None of the {total:,} requests in the ledger is for {model!r}."
+    if flagged:
+        return f"None of the {of_model:,} requests is flagged."
+    return f"The ledger holds {total:,} requests, and none was asked for."

@@ -36,6 +36,7 @@ class Monitor:
         self.recorder = recorder = Recorder(default_path())
         self._metrics = Metrics()
         self._seen: LRUCache[str, state.Seen] = LRUCache(256)
+        self._running: dict[str, Record] = {}
         self._drawing = asyncio.Lock()
         gauge = self._metrics.gauge
         unsaved = gauge("ledger_unsaved_entries", "Entries that are waiting for the store.")
@@ -57,8 +58,13 @@ class Monitor:
         ):
             app.router.add_get(f"/leadline/{name}", handler)
 
+    def begin(self, record: Record) -> None:
+        """Show a request as running, until `observe` is given it."""
+        self._running[record.id] = record
+
     def observe(self, record: Record) -> None:
         """The work is put off until the reply has been written."""
+        self._running.pop(record.id, None)
         asyncio.get_running_loop().call_soon(self._account, record)
 
     def _account(self, record: Record) -> None:

@@ -12,7 +12,7 @@ from leadline.probe.summary import Depth, Result
 from leadline.report.charts.canvas import Canvas, fitted, measure, percent_axis
 from leadline.report.charts.gauges import draw_gauges
 from leadline.report.colours import HELD, MUTED, PAPER, RULE, series
-from leadline.report.comparison import Comparison, Entry
+from leadline.report.comparison import Comparison, Contender
 from leadline.report.text import brief, line, percent
 
 _MARKS: dict[str, dict[str, Any]] = {
@@ -44,35 +44,39 @@ class _Scale:
 
 
 def draw_curve(
-    canvas: Canvas, comparison: Comparison, picks: Sequence[Entry], margin: float = 0
+    canvas: Canvas, comparison: Comparison, picks: Sequence[Contender], margin: float = 0
 ) -> None:
-    entries, height = comparison.entries, _height(canvas)
-    window = max(entry.summary.window for entry in picks[-1:] or entries)
+    contenders, height = comparison.contenders, _height(canvas)
+    window = max(contender.summary.window for contender in picks[-1:] or contenders)
     tried = [max(level.values()) for level in comparison.levels]
-    named = canvas.wide and 1 < len(entries) <= height / _NAME_HEIGHT
-    names = min(max(measure(e.label[:200], 12, "bold") for e in entries) + 1, 170) if named else 0
+    named = canvas.wide and 1 < len(contenders) <= height / _NAME_HEIGHT
+    names = (
+        min(max(measure(e.label[:200], 12, "bold") for e in contenders) + 1, 170) if named else 0
+    )
     right = canvas.width - margin - (names + 18 if named else 8)
-    x = _Scale([*(d for entry in entries for d in entry.results), window], margin + 42, right)
+    x = _Scale(
+        [*(d for contender in contenders for d in contender.results), window], margin + 42, right
+    )
 
     title = f"Score on {line(comparison.suite, 40)} by prompt depth in tokens (log scale)"
     canvas.paragraph(margin, title, 13, weight="bold")
-    _name_ceilings(canvas, x, window, picks, alone=len(entries) == 1)
+    _name_ceilings(canvas, x, window, picks, alone=len(contenders) == 1)
     top, axes = canvas.bottom, canvas.plot(x.left, canvas.width - x.right, height)
     axes.set_xlim(x.left, x.right)
     percent_axis(axes)
     ticks = _spaced([*tried, window], x)
     axes.set_xticks(list(map(x, ticks)), [brief(tick) if tick else "no filler" for tick in ticks])
-    for entry in entries:
-        _series(axes, x, entry, len(entries), chosen=entry in picks or not picks)
-    if len(entries) == 1:
-        _values(axes, x, entries[0])
-        if safe := entries[0].summary.safe_tokens:
+    for contender in contenders:
+        _series(axes, x, contender, len(contenders), chosen=contender in picks or not picks)
+    if len(contenders) == 1:
+        _values(axes, x, contenders[0])
+        if safe := contenders[0].summary.safe_tokens:
             axes.axvspan(x.left, x(safe), color=HELD, alpha=0.07, lw=0)
     if named:
-        _name_lines(canvas, x, top, names, entries, picks)
+        _name_lines(canvas, x, top, names, contenders, picks)
     canvas.bottom += 26
-    canvas.key(x.left, margin, _key(entries))
-    draw_gauges(canvas, entries, picks, margin)
+    canvas.key(x.left, margin, _key(contenders))
+    draw_gauges(canvas, contenders, picks, margin)
 
 
 def _spaced(depths: Sequence[int], x: _Scale) -> list[int]:
@@ -85,7 +89,7 @@ def _spaced(depths: Sequence[int], x: _Scale) -> list[int]:
 
 
 def _name_ceilings(
-    canvas: Canvas, x: _Scale, window: int, picks: Sequence[Entry], alone: bool
+    canvas: Canvas, x: _Scale, window: int, picks: Sequence[Contender], alone: bool
 ) -> None:
     """Labelled lines for the window and the recommended safe depths. Labels stack if they must."""
     ceilings: list[tuple[float, str, dict[str, Any]]] = []
@@ -120,27 +124,27 @@ def _name_lines(
     x: _Scale,
     top: float,
     room: float,
-    entries: Sequence[Entry],
-    picks: Sequence[Entry],
+    contenders: Sequence[Contender],
+    picks: Sequence[Contender],
 ) -> None:
     """Each run's name in the margin, as near the height of its last point as the others allow."""
     ends = [
-        (canvas.bottom - score * (canvas.bottom - top), x(depth), entry)
-        for entry in entries
-        for depth, score in [(d, r.score) for d, r in entry.results.items() if r.score is not None][
-            -1:
-        ]
+        (canvas.bottom - score * (canvas.bottom - top), x(depth), contender)
+        for contender in contenders
+        for depth, score in [
+            (d, r.score) for d, r in contender.results.items() if r.score is not None
+        ][-1:]
     ]
     ends.sort(key=lambda end: end[0])
     y = top - _NAME_HEIGHT
-    for place, (end_y, end_x, entry) in enumerate(ends):
+    for place, (end_y, end_x, contender) in enumerate(ends):
         y = min(
             max(end_y, y + _NAME_HEIGHT), canvas.bottom - (len(ends) - place - 1) * _NAME_HEIGHT
         )
-        colour, weight = series(entry.place), "bold" if entry in picks else "normal"
+        colour, weight = series(contender.place), "bold" if contender in picks else "normal"
         leader = [end_x + 8, x.right, x.right + 12], [end_y, end_y, y]
         canvas.sheet.plot(*leader, color=colour, lw=0.8, alpha=0.6, ls=(0, (1, 3)))
-        name = fitted(entry.label, room, 12, weight)
+        name = fitted(contender.label, room, 12, weight)
         canvas.write(x.right + 16, y + 4, name, color=colour, weight=weight)
 
 
@@ -148,11 +152,17 @@ def _height(canvas: Canvas) -> int:
     return 300 if canvas.wide else 220
 
 
-def _series(axes: Axes, x: _Scale, entry: Entry, runs: int, chosen: bool) -> None:
-    shift = 0 if runs <= _BANDS else (entry.place - (runs - 1) / 2) * min(3, 14 / runs)
-    edge = x(entry.summary.window)
-    scored = {min(x(d) + shift, edge): r for d, r in entry.results.items() if r.score is not None}
-    style: dict[str, Any] = {"color": series(entry.place), "clip_on": False, "zorder": 3 + chosen}
+def _series(axes: Axes, x: _Scale, contender: Contender, runs: int, chosen: bool) -> None:
+    shift = 0 if runs <= _BANDS else (contender.place - (runs - 1) / 2) * min(3, 14 / runs)
+    edge = x(contender.summary.window)
+    scored = {
+        min(x(d) + shift, edge): r for d, r in contender.results.items() if r.score is not None
+    }
+    style: dict[str, Any] = {
+        "color": series(contender.place),
+        "clip_on": False,
+        "zorder": 3 + chosen,
+    }
     xs, ys = list(scored), [result.score or 0 for result in scored.values()]
     lows, highs = ([result.interval[end] for result in scored.values()] for end in (0, 1))
     if runs <= _BANDS and len(xs) > 1:
@@ -166,7 +176,7 @@ def _series(axes: Axes, x: _Scale, entry: Entry, runs: int, chosen: bool) -> Non
             axes.plot(list(own), list(own.values()), ls="", **style, **mark | small)
     guarded = {
         x(depth.tokens) + shift: depth.guarded.score
-        for depth in entry.summary.depths
+        for depth in contender.summary.depths
         if depth.guarded and depth.guarded.score is not None
     }
     if guarded:
@@ -175,9 +185,9 @@ def _series(axes: Axes, x: _Scale, entry: Entry, runs: int, chosen: bool) -> Non
         axes.plot(list(guarded), list(guarded.values()), ls="", marker="D", ms=6, **style)
 
 
-def _values(axes: Axes, x: _Scale, entry: Entry) -> None:
+def _values(axes: Axes, x: _Scale, contender: Contender) -> None:
     last = float("-inf")
-    for depth, result in entry.results.items():
+    for depth, result in contender.results.items():
         if result.score is not None and x(depth) - last >= 34:
             last, side = x(depth), -19 if result.score > 0.2 else 11
             axes.annotate(
@@ -191,12 +201,12 @@ def _values(axes: Axes, x: _Scale, entry: Entry) -> None:
             )
 
 
-def _key(entries: Sequence[Entry]) -> dict[str, dict[str, Any]]:
+def _key(contenders: Sequence[Contender]) -> dict[str, dict[str, Any]]:
     key = {kind: _MARKS[kind] | {"color": MUTED} for kind in ("held", "undecided", "degraded")}
     key["95% interval"] = {"color": RULE, "lw": 9, "solid_capstyle": "butt", "alpha": 0.6}
-    if len(entries) > _BANDS:
+    if len(contenders) > _BANDS:
         key["95% interval"] = {"color": RULE, "marker": "|", "ms": 12, "mew": 1.5}
-    if any(depth.guarded for entry in entries for depth in entry.summary.depths):
+    if any(depth.guarded for contender in contenders for depth in contender.summary.depths):
         key["through the guard"] = _GUARDED | {"color": MUTED}
     return key
 

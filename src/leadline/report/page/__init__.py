@@ -12,7 +12,7 @@ from leadline.report.charts.bars import draw_failures, draw_times
 from leadline.report.charts.canvas import Canvas, drawing
 from leadline.report.charts.curve import draw_curve
 from leadline.report.colours import THEME, series_name
-from leadline.report.comparison import Comparison, Entry, level_name
+from leadline.report.comparison import Comparison, Contender, level_name
 from leadline.report.headline import headline
 from leadline.report.page.cases import packed_cases
 from leadline.report.ranking import Ranking
@@ -59,20 +59,20 @@ def _chart(width: int, draw: Callable[[Canvas], None]) -> Markup:
         return Markup(canvas.inline())
 
 
-def _curves(comparison: Comparison, picks: Sequence[Entry]) -> list[Markup]:
+def _curves(comparison: Comparison, picks: Sequence[Contender]) -> list[Markup]:
     """One drawing shrunk to a phone would be unreadable, so there are two."""
     return [_chart(w, lambda canvas: draw_curve(canvas, comparison, picks)) for w in (WIDE, NARROW)]
 
 
-def _failure_chart(comparison: Comparison, entry: Entry) -> Markup:
-    if not tables.failure_kinds([entry]):
+def _failure_chart(comparison: Comparison, contender: Contender) -> Markup:
+    if not tables.failure_kinds([contender]):
         return Markup()
-    kinds = tables.failure_kinds(comparison.entries)
-    return _chart(NARROW, lambda canvas: draw_failures(canvas, entry, kinds))
+    kinds = tables.failure_kinds(comparison.contenders)
+    return _chart(NARROW, lambda canvas: draw_failures(canvas, contender, kinds))
 
 
-def _time_chart(entry: Entry) -> Markup:
-    timings = [result.timing for result in entry.results.values()]
+def _time_chart(contender: Contender) -> Markup:
+    timings = [result.timing for result in contender.results.values()]
     if not any(timing.prefill_seconds or timing.decode_seconds for timing in timings):
         return Markup()
-    return _chart(NARROW, lambda canvas: draw_times(canvas, entry))
+    return _chart(NARROW, lambda canvas: draw_times(canvas, contender))

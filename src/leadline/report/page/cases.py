@@ -18,16 +18,18 @@ from leadline.conversation.visible import visible
 from leadline.probe.cases import Case
 from leadline.probe.prompts import build
 from leadline.probe.records import Attempt, Step
-from leadline.report.comparison import Entry, depth_name
+from leadline.report.comparison import Contender, depth_name
 from leadline.report.text import spelled_reply
 
 Spans = tuple[int, ...]
 """Start, end, start, end and so on."""
 
 
-def packed_cases(entry: Entry) -> str:
+def packed_cases(contender: Contender) -> str:
     """JSON, gzipped and in base64, where no text can be taken for markup."""
-    return base64.b64encode(gzip.compress(json.encode(_Packer(entry).pack()), 4, mtime=0)).decode()
+    return base64.b64encode(
+        gzip.compress(json.encode(_Packer(contender).pack()), 4, mtime=0)
+    ).decode()
 
 
 class _Pool(dict[Any, int]):
@@ -43,8 +45,8 @@ class _Pool(dict[Any, int]):
 
 
 class _Packer:
-    def __init__(self, entry: Entry) -> None:
-        self._entry, self._run, self._plan = entry, entry.run, entry.run.plan
+    def __init__(self, contender: Contender) -> None:
+        self._contender, self._run, self._plan = contender, contender.run, contender.run.plan
         self._bare = replace(self._plan, sheets=[], filler=[])
         self._lines, self._messages = _Pool(), _Pool()
         self._text = lru_cache(64)(self._split)
@@ -60,7 +62,7 @@ class _Packer:
         self._questions = {case.id: self._turns(case, []) for case in self._plan.suite.cases}
 
     def pack(self) -> Json:
-        cases, results = self._plan.suite.cases, self._entry.results
+        cases, results = self._plan.suite.cases, self._contender.results
         attempts = [attempt for attempt in self._run.attempts if attempt.status != "running"]
         keys = sorted({(False, d) for d in results} | {(a.guarded, a.depth) for a in attempts})
         grid: dict[str, dict[tuple[bool, int], list[Json]]] = {
@@ -69,7 +71,7 @@ class _Packer:
         for attempt in sorted(attempts, key=lambda attempt: attempt.sample):
             grid[attempt.case][attempt.guarded, attempt.depth].append(self._attempt(attempt))
         return {
-            "label": self._entry.label,
+            "label": self._contender.label,
             "columns": [{"name": depth_name(depth), "guarded": guarded} for guarded, depth in keys],
             "cases": [self._case(case) | {"cells": [*grid[case.id].values()]} for case in cases],
             "openings": self._openings,
