@@ -79,10 +79,16 @@ def test_a_tool_loop_becomes_messages_that_remember_their_turns():
 
 @pytest.mark.parametrize(
     ("content", "expected"),
-    [("No such file", "Error: No such file"), ("error: exit 1", "error: exit 1")],
+    [
+        ("No such file", "Error: No such file"),
+        ("error: exit 1", "error: exit 1"),
+        ("src/errors.py is locked", "Error: src/errors.py is locked"),
+        ("error.log: 3 lines", "Error: error.log: 3 lines"),
+    ],
 )
 def test_a_failed_call_says_so_once(content, expected):
-    assert said(decode(turn("user", result(content, is_error=True)))) == [("tool", expected)]
+    [message] = decode(turn("user", result(content, is_error=True))).messages
+    assert (message.text, message.failed) == (expected, True)
 
 
 def test_settings_are_translated_and_unknown_fields_survive():

@@ -151,3 +151,43 @@ def test_an_overflow_has_the_words_that_clients_look_for(route, pattern):
     for body in (DIALECTS[route].error(TOO_LONG), in_stream):
         error = body["error"]
         assert re.search(pattern, error if route.startswith("/api") else error["message"])
+
+
+@pytest.mark.parametrize("route", DIALECTS)
+def test_a_null_field_is_the_same_as_none(route):
+    def outcome(body):
+        try:
+            return [(m.text, m.calls, len(m.attachments)) for m in decode(route, **body).messages]
+        except LeadlineError:
+            return "refused"
+
+    body = json.loads(json.dumps(BODIES[route]))
+    names = {key for _, key in members(BODIES) if isinstance(key, str)} | {"refusal"}
+    objects = [body, *(c[key] for c, key in members(body) if isinstance(c[key], dict))]
+    for fields in objects:
+        before, expected = dict(fields), outcome(body)
+        fields |= dict.fromkeys(names - before.keys() - {"model"})
+        if "image_url" in before or "role" in before or "type" in before or fields is body:
+            assert outcome(body) == expected != "refused"
+        fields.clear()
+        fields |= before
+
+
+@pytest.mark.parametrize(
+    "route", ["/api/chat", "/v1/chat/completions", "/v1/messages", "/v1/responses"]
+)
+def test_a_message_is_pinned_by_a_field_that_no_server_sees(route):
+    def chat(*marks):
+        turns = [
+            {"role": ("user", "assistant")[n % 2], "content": "Hi", "leadline": mark}
+            for n, mark in enumerate(marks)
+        ]
+        return decode(route, **{"input" if route == "/v1/responses" else "messages": turns})
+
+    receipt = {"window": 9, "forwarded_tokens": 3}
+    request = chat({"pin": True}, {"pin": True}, {"pin": False}, receipt, None)
+    assert [message.pinned for message in request.messages] == [True, True, False, False, False]
+    for protocol in (openai_protocol, ollama_protocol):
+        assert "leadline" not in json.dumps(protocol.encode(request))
+    with pytest.raises(LeadlineError, match='"pin": true'):
+        chat({"pinned": True})

@@ -162,3 +162,15 @@ def test_a_broken_stream_ends_in_an_error_and_no_done():
     data = stream(chat(), PIECES[:3], error=Unreachable("Gone."))
     assert events(data)[-1]["error"]["code"] == "upstream_unreachable"
     assert b"[DONE]" not in data
+
+
+def test_a_parts_other_fields_survive_a_change_to_its_turn():
+    def part(text, **fields):
+        return {"type": "text", "text": text} | fields
+
+    cached = {"cache_control": {"type": "ephemeral"}}
+    content = [part("The manual.", **cached), part("Why?")]
+    [turn] = chat({"role": "user", "content": content}).messages
+    marked = turn.with_text(f"[Marker]\n\n{turn.text}\n\n[Quotes]")
+    assert wire.write_content(marked) == [part("[Marker]\n"), content[0], part("Why?\n\n[Quotes]")]
+    assert wire.write_content(turn.with_text("The…\nWhy?")) == [part("The…\nWhy?", **cached)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from leadline.fit.cuts import Count, opening
+from leadline.fit.shrink.cuts import Count, opening
 
 _JOINT_TOKENS = 2
 

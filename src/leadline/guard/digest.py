@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from leadline.conversation import Message, Request, UpstreamError
 from leadline.fit.chunks import chunks
-from leadline.fit.cuts import Count, opening
+from leadline.fit.shrink.cuts import Count, opening
 
 if TYPE_CHECKING:
     from leadline.guard.guard import Guard

@@ -1,14 +1,19 @@
 """Anthropic's turns and their content blocks, as messages."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, final
 
 from msgspec import Struct, json
+from msgspec.structs import replace
 
 from leadline.conversation import Attachment, BadRequest, Json, Message, ToolCall
 from leadline.dialects import parts
 from leadline.dialects.anthropic.tools import Change, Toolbox
 from leadline.dialects.body import untranslatable
+from leadline.dialects.pins import is_pinned
+
+_SAYS_ERROR = re.compile(r"\s*(?:error:\s|<tool_use_error>)", re.IGNORECASE)
 
 
 class Text(Struct, tag="text"):
@@ -78,9 +83,15 @@ class _ToolResult(Struct, tag="tool_result"):
 class Turn(Struct):
     role: Literal["system", "user", "assistant"]
     content: str | list[_Part | _Thinking | _Redacted | _ToolUse | _ToolResult] = ""
+    leadline: Json | None = None
 
 
 def read_turn(turn: Turn, toolbox: Toolbox) -> list[Message]:
+    messages = _messages(turn, toolbox)
+    return [replace(m, pinned=True) for m in messages] if is_pinned(turn.leadline) else messages
+
+
+def _messages(turn: Turn, toolbox: Toolbox) -> list[Message]:
     """Each tool result becomes a message of its own, ahead of whatever else the turn says."""
     if not turn.content and turn.role == "system":
         return []
@@ -109,9 +120,11 @@ def read_turn(turn: Turn, toolbox: Toolbox) -> list[Message]:
 
 def _read_result(result: _ToolResult, toolbox: Toolbox) -> Message:
     text, attachments = _join(result.content or "", toolbox)
-    message = Message("tool", text, "", (), attachments, result.tool_use_id)
+    message = Message(
+        "tool", text, "", (), attachments, result.tool_use_id, "", bool(result.is_error)
+    )
     # No template has a place for `is_error`, so the text must say it.
-    if result.is_error and "error" not in text[:40].lower():
+    if result.is_error and not _SAYS_ERROR.match(text):
         return message.with_text(f"Error: {text}")
     return message
 

@@ -6,6 +6,7 @@ from msgspec import Struct, json
 
 from leadline.conversation import Attachment, Json, Message, Role, ToolCall, Unsupported, Usage
 from leadline.dialects.base import given
+from leadline.dialects.pins import is_pinned, without_pin
 
 _ROLES: dict[str, Role] = {"system": "system", "assistant": "assistant", "tool": "tool"}
 _FIELDS = {
@@ -34,6 +35,7 @@ class WireMessage(Struct):
     tool_calls: list[Call] | None = None
     tool_name: str | None = None
     tool_call_id: str | None = None
+    leadline: Json | None = None
 
 
 def with_usual_case(body: Json) -> Json:
@@ -64,7 +66,8 @@ def read_message(message: WireMessage, wire: Json) -> Message:
         read_images(message.images) if message.images else (),
         message.tool_call_id or "",
         message.tool_name or "",
-        wire,
+        pinned=is_pinned(message.leadline),
+        wire=without_pin(wire),
     )
 
 

@@ -1,12 +1,14 @@
 """OpenAI's spelling of messages, calls and usage, which clients and servers share."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, json
 
 from leadline.conversation import Attachment, Json, Message, Role, ToolCall, Usage
 from leadline.dialects import parts
 from leadline.dialects.base import given
+from leadline.dialects.pins import is_pinned, without_pin
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -48,6 +50,7 @@ class WireMessage(Struct):
     tool_calls: list[Call] | None = None
     tool_call_id: str | None = None
     name: str | None = None
+    leadline: Json | None = None
 
 
 def read_message(message: WireMessage, wire: Json) -> Message:
@@ -65,19 +68,27 @@ def read_message(message: WireMessage, wire: Json) -> Message:
         attachments,
         message.tool_call_id or "",
         (message.name or "") if role == "tool" else "",
-        wire,
+        pinned=is_pinned(message.leadline),
+        wire=without_pin(wire),
     )
 
 
 def write_content(message: Message) -> str | list[Json]:
-    if not message.attachments:
+    """A text part that came with other fields, such as `cache_control`, keeps them."""
+    sent = (message.wire or {}).get("content")
+    marked = deque(filter(_is_marked, sent) if isinstance(sent, list) else ())
+    if not (message.attachments or marked):
         return message.text
-    return [
-        {"type": "text", "text": part}
-        if isinstance(part, str)
-        else part.wire or {"type": "image_url", "image_url": {"url": part.url}}
-        for part in parts.split(message)
-    ]
+    content: list[Json] = []
+    for part in parts.split(message):
+        if isinstance(part, str):
+            content += _text_parts(part, marked)
+        else:
+            content.append(part.wire or {"type": "image_url", "image_url": {"url": part.url}})
+    texts = [index for index, part in enumerate(content) if part["type"] == "text"]
+    for shrunk in marked if texts else ():  # Their text has changed, so the last part stands in.
+        content[texts[-1]] = shrunk | content[texts[-1]]
+    return content or message.text
 
 
 def write_calls(calls: Sequence[ToolCall]) -> list[Json]:
@@ -106,6 +117,22 @@ def write_completion_logprobs(entries: Sequence[Json]) -> Json:
             for entry in entries
         ],
     }
+
+
+def _is_marked(part: Json) -> bool:
+    return part["type"] == "text" and any(part[name] for name in part.keys() - {"type", "text"})
+
+
+def _text_parts(text: str, marked: deque[Json]) -> Iterator[Json]:
+    """Cut out the marked parts that are still whole lines of `text`, and take them off the list."""
+    lines, start = f"\n{text}\n", 0
+    while marked and (at := lines.find(f"\n{marked[0].get('text')}\n", start)) >= 0:
+        if at > start + 1:
+            yield {"type": "text", "text": lines[start + 1 : at]}
+        yield (part := marked.popleft())
+        start = at + 1 + len(str(part.get("text")))
+    if rest := lines[start + 1 : -1]:
+        yield {"type": "text", "text": rest}
 
 
 def _read_part(part: Part, wire: Json) -> str | Attachment:

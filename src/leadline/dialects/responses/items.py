@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypeGuard, final, get_args
 
 from msgspec import Struct, json
+from msgspec.structs import replace
 
-from leadline.conversation import Attachment, Message, Role, ToolCall
+from leadline.conversation import Attachment, Json, Message, Role, ToolCall
 from leadline.dialects import parts
 from leadline.dialects.body import untranslatable
+from leadline.dialects.pins import is_pinned
 from leadline.dialects.responses.tools import SEARCH, Tool, Toolbox, custom_arguments, flat_name
 
 NO_STATE = "Leadline stores no responses: send the whole conversation in `input`."
@@ -30,19 +32,23 @@ class _Part(Struct):
     image_url: str | None = None
 
 
+class _Item(Struct, kw_only=True):
+    leadline: Json | None = None
+
+
 @final
-class _Message(Struct, tag="message"):
+class _Message(_Item, tag="message"):
     role: Literal["system", "developer", "user", "assistant"]
     content: str | list[_Part]
 
 
 @final
-class _Reasoning(Struct, tag="reasoning"):
+class _Reasoning(_Item, tag="reasoning"):
     content: list[_Part] | None = None
     summary: list[_Part] | None = None
 
 
-class _FunctionCall(Struct, tag="function_call"):
+class _FunctionCall(_Item, tag="function_call"):
     call_id: str
     name: str
     arguments: str = ""
@@ -50,7 +56,7 @@ class _FunctionCall(Struct, tag="function_call"):
 
 
 @final
-class _CustomCall(Struct, tag="custom_tool_call"):
+class _CustomCall(_Item, tag="custom_tool_call"):
     call_id: str
     name: str
     input: str = ""
@@ -58,12 +64,12 @@ class _CustomCall(Struct, tag="custom_tool_call"):
 
 
 @final
-class _SearchCall(Struct, tag="tool_search_call"):
+class _SearchCall(_Item, tag="tool_search_call"):
     call_id: str
     arguments: Any
 
 
-class _Output(Struct, tag="function_call_output"):
+class _Output(_Item, tag="function_call_output"):
     call_id: str
     output: str | list[_Part]
 
@@ -72,7 +78,7 @@ class _CustomOutput(_Output, tag="custom_tool_call_output"):
     pass
 
 
-class _SearchOutput(Struct, tag="tool_search_output"):
+class _SearchOutput(_Item, tag="tool_search_output"):
     call_id: str
     tools: list[Tool]
 
@@ -117,7 +123,7 @@ def read_items(items: Sequence[Item], toolbox: Toolbox) -> tuple[list[Message], 
         if steps:
             messages.append(_reply(steps))
             steps = []
-        messages.append(message)
+        messages.append(replace(message, pinned=True) if is_pinned(item.leadline) else message)
         origins.append(index)
     if steps:
         messages.append(_reply(steps))
@@ -144,7 +150,8 @@ def _reply(steps: Sequence[_Step]) -> Message:
         else:
             text = custom_arguments(step.input) if type(step) is _CustomCall else step.arguments
             calls.append(ToolCall(flat_name(step.namespace, step.name), text or "{}", step.call_id))
-    return Message("assistant", "\n".join(texts), "\n".join(thoughts), tuple(calls))
+    pinned = any(is_pinned(step.leadline) for step in steps)
+    return Message("assistant", "\n".join(texts), "\n".join(thoughts), tuple(calls), pinned=pinned)
 
 
 def _join(content: str | Sequence[_Part]) -> parts.Content:
