@@ -17,8 +17,8 @@ from leadline.backends import ollama_protocol, openai_protocol
 from leadline.conversation import BadRequest, Json, LeadlineError, Receipt, Request, TooLong
 from leadline.dialects import DIALECTS, body
 from leadline.guard import Router, Settings
-from leadline.guard.depths import StoredProfiles
-from leadline.guard.exchange import Plan
+from leadline.guard.planning import Plan
+from leadline.guard.planning.depths import StoredProfiles
 
 __all__ = ["FittedMessages", "LeadlineError", "Receipt", "Settings", "TooLong", "fit_messages"]
 
@@ -111,7 +111,7 @@ class _Servers:
             self._routers[key] = Router([upstream], settings, self._profiles)
             self._open.push_async_callback(self._routers[key].aclose)
         guard = await self._routers[key].find(request.model, request.authorization)
-        return await guard.plan(request)
+        return await guard.planner.plan(request)
 
     def _close(self, owner: int) -> None:
         if os.getpid() == owner:

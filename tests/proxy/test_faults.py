@@ -18,7 +18,7 @@ import psutil
 import pytest
 from aiohttp import web
 
-from leadline.guard import Guard
+from leadline.guard.planning import Planner
 from leadline.store import Store
 from tests.proxy.stack import CHATS, SAID, chat_body, client, events, history, stack_on, user
 from tests.support.parrot import add_parrot, parrot_gguf, run_parrot
@@ -113,7 +113,7 @@ def test_when_leadline_fails_it_refuses(stack, monkeypatch, caplog):
     async def broken(self, request, share=1):
         raise ValueError(request.messages[0].text)
 
-    monkeypatch.setattr(Guard, "plan", broken)
+    monkeypatch.setattr(Planner, "plan", broken)
     response = stack.chat([user("A secret.")])
     assert response.status_code == 500
     assert not stack.tap.sent
@@ -225,13 +225,13 @@ def test_a_long_prefill_gets_keep_alives(parrot_llama, route, sign):
 
 
 def test_a_long_wait_for_the_model_gets_keep_alives_too(parrot_llama, monkeypatch):
-    heard, plan = threading.Event(), Guard.plan
+    heard, plan = threading.Event(), Planner.plan
 
     async def slow(*arguments, **options):
         await asyncio.to_thread(heard.wait, 60)
         return await plan(*arguments, **options)
 
-    monkeypatch.setattr(Guard, "plan", slow)
+    monkeypatch.setattr(Planner, "plan", slow)
     body = chat_body("/api/chat", "m", history(40), stream=True)
     with (
         stack_on(parrot_llama, keep_alive=0.01) as stack,

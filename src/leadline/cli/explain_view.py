@@ -12,8 +12,8 @@ from leadline.cli.serving import with_upstreams
 from leadline.cli.terminal import console, plain
 from leadline.conversation import Request
 from leadline.guard import Router
-from leadline.guard.depths import StoredProfiles
 from leadline.guard.explaining import Explanation, explain
+from leadline.guard.planning.depths import StoredProfiles
 from leadline.proxy import ProxySettings
 
 _STYLES = {"kept": "green", "shrunk": "yellow", "evicted": "red"}

@@ -8,8 +8,8 @@ from msgspec import Struct
 from leadline.conversation import Receipt, Request
 from leadline.fit.units import source_of
 from leadline.fit.weights import quotable
-from leadline.guard.exchange import Plan
 from leadline.guard.guard import Guard
+from leadline.guard.planning import Plan
 
 _OPENING_CHARACTERS = 80
 
@@ -50,14 +50,14 @@ class Explanation(Struct, frozen=True):
 
 async def explain(guard: Guard, request: Request) -> Explanation:
     """Nothing is generated, so a digest has its room but no text."""
-    plan = await guard.plan(request, calls="embeddings")
+    plan = await guard.planner.plan(request, calls="embeddings")
     return Explanation(
         model=plan.model.name,
         receipt=plan.receipt,
         reply_reserve=plan.reserve,
         safe_depth=plan.safe_depth,
         tool_tokens=plan.room.tool_tokens,
-        messages=await guard.fitting.in_thread(_runs, plan),
+        messages=await guard.planner.fitting.in_thread(_runs, plan),
         recalled=_passages(plan),
         forwarded=[{"role": m.role, "text": quotable(m)} for m in plan.forwarded.messages],
     )

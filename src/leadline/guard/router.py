@@ -4,15 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from cachetools import LRUCache, TTLCache
+from cachetools import TTLCache
 
 from leadline.backends import Listing, connect
 from leadline.backends.base import unknown_model
 from leadline.backends.http import server_url
 from leadline.backends.ollama import full_name
 from leadline.conversation import LeadlineError, Unreachable
-from leadline.guard.depths import ProfileSource
-from leadline.guard.guard import Guard, log
+from leadline.guard.guard import Guard
+from leadline.guard.notices import Notices
+from leadline.guard.planning.depths import ProfileSource
 from leadline.guard.settings import Settings
 
 PATIENCE_SECONDS = 8.0
@@ -36,7 +37,7 @@ class Router:
         self._connections = AsyncExitStack()
         self._owners: TTLCache[str, Guard] = TTLCache(1024, 5)
         self._silent: TTLCache[str, bool] = TTLCache(len(self.urls), 30)
-        self._said: LRUCache[str, bool] = LRUCache(256)
+        self._notices = Notices()
         self._line = asyncio.Lock()
         self._active: Guard | None = None
         self._running = 0
@@ -141,9 +142,7 @@ class Router:
             trouble = f"{guard.backend.kind} has no way to unload {name}, or is still using it."
         except LeadlineError as error:
             trouble = f"{guard.backend.kind} didn't unload {name}: {error}"
-        if trouble not in self._said:
-            self._said[trouble] = True
-            log.warning(trouble)
+        self._notices.say(trouble)
 
     async def _ask_all(
         self, authorization: str | None

@@ -18,6 +18,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     safe_depth: Tokens | None = None
     """Takes the place of a stored profile."""
     recall: bool = True
+    recall_tokens: Tokens | None = None
+    """The most to quote for one turn. Takes the place of a stored profile's."""
     usage: Literal["server", "original"] = "server"
     repair: bool = False
     no_think: bool = False

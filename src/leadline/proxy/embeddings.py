@@ -16,7 +16,6 @@ from leadline.backends.vectors import EmbedRequest, Input, Vectors
 from leadline.conversation import BadRequest, Json, Receipt
 from leadline.dialects import body
 from leadline.dialects.base import receipt_field
-from leadline.guard.embeddings import embed
 from leadline.proxy.call import Call, as_error, error_response
 from leadline.proxy.record import Observer, Record
 from leadline.proxy.stream import receipt_headers
@@ -72,7 +71,7 @@ async def _answer(call: Call, record: Record) -> web.Response:
         extra=body.unmodelled(fields, _Body),
     )
     async with call.router.turn(request.model, call.authorization) as guard:
-        answer, record.receipt = await embed(guard, request)
+        answer, record.receipt = await guard.embed(request)
     if record.receipt:
         record.receipt.request_id = record.id
     same_protocol = isinstance(guard.backend, Ollama) != (call.path == OPENAI)

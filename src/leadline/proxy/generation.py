@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from leadline.conversation import BadRequest, Json, LeadlineError, Overflow, Request, TooLong
 from leadline.dialects import DIALECTS, Dialect, body
-from leadline.guard import Exchange
+from leadline.guard import Answer
 from leadline.proxy.call import BIG_BODY, Call, as_error, error_response, json_response
 from leadline.proxy.record import Observer, Record
 from leadline.proxy.stream import Stream, receipt_headers
@@ -41,7 +41,7 @@ class Generation:
             deadline.reschedule(asyncio.get_running_loop().time() + seconds)
 
     async def answer(self, call: Call) -> web.StreamResponse:
-        answer = _Answer(call, self._patience)
+        answer = _Job(call, self._patience)
         deadline = asyncio.timeout(None)
         try:
             async with deadline:
@@ -69,13 +69,13 @@ async def count_tokens(call: Call) -> web.Response:
         return json_response({"input_tokens": (await guard.sizes(request)).total})
 
 
-class _Answer:
+class _Job:
     def __init__(self, call: Call, patience: float) -> None:
         self.record = Record(id=token_hex(8), started=time.time(), route=call.path)
         self._call, self._patience = call, patience
         self._start = time.monotonic()
         self._dialect = DIALECTS[call.path]
-        self._exchange: Exchange | None = None
+        self._exchange: Answer | None = None
         self._stream: Stream | None = None
 
     async def give(self) -> web.StreamResponse:

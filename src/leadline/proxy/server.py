@@ -11,7 +11,7 @@ from yarl import URL
 
 from leadline.conversation import BadRequest
 from leadline.guard import Router
-from leadline.guard.depths import StoredProfiles
+from leadline.guard.planning.depths import StoredProfiles
 from leadline.proxy.access import is_loopback
 from leadline.proxy.app import GRACE_SECONDS, build_app
 from leadline.proxy.live import RunPage

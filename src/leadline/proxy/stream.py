@@ -8,7 +8,7 @@ from aiohttp import web
 
 from leadline.conversation import LeadlineError, Receipt, Reply
 from leadline.dialects import Dialect
-from leadline.guard import Exchange
+from leadline.guard import Answer
 
 _TURNS_FOR_A_RECEIPT = 10
 """The headers need the receipt, so the first keep-alive waits longer for a model to load."""
@@ -29,25 +29,25 @@ class Stream:
         self.response = web.StreamResponse()
         self.first_piece: float | None = None
         self._http, self._dialect = http, dialect
-        self._exchange: Exchange | None = None
+        self._answer: Answer | None = None
         self._last_write = monotonic()
         self._ticker = asyncio.create_task(self._keep_alive(patience))
 
     def close(self) -> None:
         self._ticker.cancel()
 
-    async def send(self, exchange: Exchange) -> None:
-        self._exchange, dialect = exchange, self._dialect
+    async def send(self, answer: Answer) -> None:
+        self._answer, dialect = answer, self._dialect
         seen = []
-        async with aclosing(exchange.pieces()) as pieces:
+        async with aclosing(answer.pieces()) as pieces:
             async for piece in pieces:
                 self.first_piece = self.first_piece or monotonic()
                 seen.append(piece)
                 if piece.finish:
                     self.close()
                 await self._open()
-                await self._write(dialect.piece(piece, exchange.receipt))
-        await self.response.write_eof(dialect.close(Reply.join(seen), exchange.receipt))
+                await self._write(dialect.piece(piece, answer.receipt))
+        await self.response.write_eof(dialect.close(Reply.join(seen), answer.receipt))
 
     async def fail(self, error: LeadlineError) -> None:
         self.close()
@@ -59,7 +59,7 @@ class Stream:
     async def _keep_alive(self, patience: float) -> None:
         await asyncio.sleep(patience)
         for _ in range(_TURNS_FOR_A_RECEIPT - 1):
-            if self._exchange is None:
+            if self._answer is None:
                 await asyncio.sleep(patience)
         with suppress(ConnectionError):
             while True:
@@ -73,7 +73,7 @@ class Stream:
     async def _open(self) -> None:
         if not self.response.prepared:
             request_id = self._dialect.request_id
-            receipt = self._exchange.receipt if self._exchange else None
+            receipt = self._answer.receipt if self._answer else None
             self.response.headers.update(
                 receipt_headers(request_id, receipt) if receipt else {"X-Request-Id": request_id},
                 **{

@@ -2,32 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from leadline.backends import Model
-from leadline.backends.ollama import full_name
-from leadline.backends.ollama_loading import beside
 from leadline.conversation import Flag, LeadlineError, Request, TooLong
 from leadline.fit import Aids, Fitted, Room, digest_tokens, left_out
-from leadline.guard.digest import Digests
-from leadline.guard.fitting import Fitting
+from leadline.guard.planning.fitting import Fitting
 from leadline.guard.settings import Settings
 
 if TYPE_CHECKING:
-    from leadline.guard.guard import Guard
-    from leadline.guard.similarity import Embedder
+    from leadline.guard.planning.similarity import Embedder
 
 Calls = Literal["none", "embeddings", "all"]
 """Which models a fit may wait for. A digest's room is set aside in any case."""
-Find = Callable[[str, str | None], Awaitable["Guard"]]
-"""The guard of a model's server, given the model's name and the client's authorization."""
+
+
+class AidModels(Protocol):
+    """The summariser and the embedder. Both methods raise `LeadlineError`."""
+
+    async def summary(self, model: str, texts: Sequence[str], tokens: int, request: Request) -> str:
+        """A summary of the texts in at most `tokens`, asked for on behalf of `request`."""
+
+    async def vectors(
+        self, model: str, texts: Sequence[str], authorization: str | None
+    ) -> list[list[float]]:
+        """A vector for each text."""
 
 
 class Aider:
-    def __init__(self, fitting: Fitting, find: Find, notify: Callable[[str], None]) -> None:
-        self._fitting, self._find, self._notify = fitting, find, notify
-        self._digests = Digests()
+    def __init__(self, fitting: Fitting, models: AidModels, notify: Callable[[str], None]) -> None:
+        self._fitting, self._models, self._notify = fitting, models, notify
         self._embedders: dict[str, Embedder] = {}
 
     async def fit(
@@ -52,7 +58,7 @@ class Aider:
         if digest is not None and calls == "all" and (texts := left_out(request, fitted)):
             name = settings.summarize or ""
             try:
-                digest = await self._digest(texts, name, request, room)
+                digest = await self._models.summary(name, texts, digest_tokens(room), request)
                 fitted = await fit(Aids(digest=digest))
                 flags.append(Flag("digest_added", f"The marker holds a summary by {name}."))
             except LeadlineError as error:
@@ -67,13 +73,6 @@ class Aider:
         fitted.receipt.flags += flags
         return fitted
 
-    async def _digest(self, texts: list[str], name: str, request: Request, room: Room) -> str:
-        like = Request(model=name, authorization=request.authorization)
-        if full_name(name) == full_name(request.model):
-            like = beside(request, like)  # Or Ollama would reload the model for each.
-        guard = await self._find(name, request.authorization)
-        return await self._digests.of(texts, digest_tokens(room), guard, like)
-
     async def _by_meaning(
         self,
         fit: Callable[[Aids], Awaitable[Fitted]],
@@ -81,15 +80,16 @@ class Aider:
         name: str,
         authorization: str | None,
     ) -> Fitted:
-        from leadline.guard.similarity import Embedder, Similarity, Unembedded  # It loads numpy.
+        # It is imported late because it loads numpy.
+        from leadline.guard.planning.similarity import Embedder, Similarity, Unembedded
 
         similarity = Similarity(self._embedders.setdefault(name, Embedder(name)))
         while True:
             try:
                 return await fit(Aids(similarity, digest))
             except Unembedded as lack:
-                guard = await self._find(name, authorization)
-                await similarity.learn(lack.texts, guard, authorization)
+                fetch = partial(self._models.vectors, name, authorization=authorization)
+                await similarity.learn(lack.texts, fetch)
 
     def _failed(self, code: str, what: str, error: LeadlineError) -> Flag:
         self._notify(f"{what} ({error.code}), so requests go without. Their receipts say why.")

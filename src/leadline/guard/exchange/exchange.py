@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import TYPE_CHECKING
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.backends import Model
 from leadline.conversation import (
     Flag,
     LeadlineError,
@@ -19,63 +17,48 @@ from leadline.conversation import (
     Reply,
     Request,
     TooLong,
-    Usage,
 )
-from leadline.fit import Rendered, Room
-from leadline.guard import checks
-from leadline.guard.pool import Caution, Claim
-from leadline.guard.settings import Settings
+from leadline.guard.exchange import checks
+from leadline.guard.exchange.answer import Answer
+from leadline.guard.exchange.pool import Caution, Claim, Pool
+from leadline.guard.planning import Plan, Planner
 from leadline.judge import Expect, expectation
-
-if TYPE_CHECKING:
-    from leadline.guard.guard import Guard
 
 _SHARES = (1, 0.9, 0.75)
 """The server's refusal may carry no numbers, so refits go in fixed steps."""
 
 
-class Plan(Struct, frozen=True):
-    prepared: Request
-    """With the settings and repairs applied, before fitting."""
-    forwarded: Request
-    receipt: Receipt
-    model: Model
-    room: Room
-    settings: Settings
-    reserve: int
-    safe_depth: int | None
-    window_limits: bool
-    """The reply would meet the window's end before any cap of the client's."""
-    rendered: Rendered | None = None
+class Runner:
+    """Begins the exchanges with one server, and holds what they share."""
 
+    def __init__(self, planner: Planner) -> None:
+        self.planner, self.backend = planner, planner.backend
+        self.pools: defaultdict[str, Pool] = defaultdict(Pool)
 
-class Exchange:
-    """`receipt` may be replaced until the first piece, and has its verdict from the finish."""
-
-    def __init__(self, guard: Guard, request: Request, expect: Expect | None, plan: Plan) -> None:
-        self.plan = plan
-        self.usage: Usage | None = None
-        """The server's own figures, whatever the client is told."""
-        self._guard, self._request, self._expect = guard, request, expect
-        self._shares = list(_SHARES)
-
-    @classmethod
-    async def begin(cls, guard: Guard, request: Request, request_id: str) -> Exchange:
+    async def begin(self, request: Request, request_id: str = "") -> Exchange:
+        """Fit the request, and send nothing yet. Raises `TooLong` if it can't be made to fit."""
         expect = None if request.expect is None else expectation(request.expect)
-        plan = await guard.plan(request, calls="none")
+        plan = await self.planner.plan(request, calls="none")
         plan.receipt.request_id = request_id
-        return cls(guard, request, expect, plan)
+        return Exchange(self, request, expect, plan)
 
-    @property
-    def receipt(self) -> Receipt:
-        return self.plan.receipt
+    async def complete(self, request: Request) -> tuple[Reply, Receipt]:
+        exchange = await self.begin(request)
+        return await exchange.complete(), exchange.receipt
+
+
+class Exchange(Answer):
+    def __init__(self, runner: Runner, request: Request, expect: Expect | None, plan: Plan) -> None:
+        super().__init__(plan)
+        self._runner, self._request, self._expect = runner, request, expect
+        self._shares = list(_SHARES)
 
     async def complete(self) -> Reply:
         """The whole reply, after a second try if the first failed and `repair` is on."""
-        reply = Reply.join([piece async for piece in self.pieces()])
+        reply = await super().complete()
         failed = any(flag.code == checks.FAILED for flag in self.receipt.flags)
         if failed and self.plan.settings.repair and self.plan.settings.policy != "observe":
-            return await self._repair(reply)
+            return await self._try_again(reply)
         return reply
 
     async def pieces(self) -> AsyncGenerator[Reply, None]:
@@ -83,10 +66,10 @@ class Exchange:
         await self._ask_aids()
         seen: list[Reply] = []
         while True:
-            pool, claim = self._guard.pools[self.plan.model.name], self._claim()
+            pool, claim = self._runner.pools[self.plan.model.name], self._claim()
             await pool.enter(claim)
             try:
-                async with aclosing(self._guard.backend.generate(self.plan.forwarded)) as pieces:
+                async with aclosing(self._runner.backend.generate(self.plan.forwarded)) as pieces:
                     async for piece in pieces:
                         yield self._note(piece, seen)
                 return
@@ -99,7 +82,7 @@ class Exchange:
                     raise
                 await self._refit(refusal)
             except LeadlineError:
-                self._guard.backend.forget()
+                self._runner.backend.forget()
                 raise
             finally:
                 pool.leave(claim)
@@ -108,7 +91,7 @@ class Exchange:
         """Not in `begin`: other models may take minutes, and a stream needs its keep-alives."""
         before = self.plan
         if before.receipt.compacted and (before.settings.summarize or before.settings.embed_model):
-            self.plan = await self._guard.plan(self._request)
+            self.plan = await self._runner.planner.plan(self._request)
             self.receipt.request_id = before.receipt.request_id
 
     def _claim(self) -> Claim:
@@ -135,10 +118,10 @@ class Exchange:
     async def _refit(self, refusal: Overflow) -> None:
         """The first step is the whole window again, as the server may have a new one."""
         refused = self.plan
-        self._guard.backend.forget()
+        self._runner.backend.forget()
         while self._shares and not refused.forwarded.allow_cut:
             share = self._shares.pop(0)
-            plan = await self._guard.plan(self._request, share)
+            plan = await self._runner.planner.plan(self._request, share)
             if plan.forwarded != refused.forwarded:
                 plan.receipt.request_id = refused.receipt.request_id
                 if share < 1:
@@ -147,18 +130,18 @@ class Exchange:
                 self.plan = plan
                 return
         model, room = refused.model, refused.room
-        sizes = await self._guard.fitting.sizes(refused.prepared, model, room.tool_tokens)
+        sizes = await self._runner.planner.fitting.sizes(refused.prepared, model, room.tool_tokens)
         limit = min(room.budget, refused.receipt.forwarded_tokens - 1)
         advice = f"Shorten the prompt, or use a larger window. The server said: {refusal}"
         raise TooLong(sizes, limit, model.window, advice) from refusal
 
-    async def _repair(self, reply: Reply) -> Reply:
+    async def _try_again(self, reply: Reply) -> Reply:
         [first] = self.receipt.checks
         request = checks.second_try(self._request, first)
         if request is None:
             return reply
         try:
-            second = await self._guard.begin(request, self.receipt.request_id)
+            second = await self._runner.begin(request, self.receipt.request_id)
             reply = Reply.join([piece async for piece in second.pieces()])
         except LeadlineError as error:
             self.receipt.flags.append(Flag("repair_failed", f"A second try failed: {error}"))

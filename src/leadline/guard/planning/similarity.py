@@ -1,20 +1,18 @@
 """Embeddings for recall. `fit` does no I/O, so it is stopped and run again for those it lacks."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leadline.backends.vectors import EmbedRequest
 from leadline.conversation import UpstreamError
 from leadline.fit.cache import Cache
-from leadline.guard.embeddings import embed
-from leadline.guard.guard import Guard
 
 _BATCH = 32
 _CACHE_BYTES = 32 << 20
 
 Vector = NDArray[np.float16]
+Fetch = Callable[[Sequence[str]], Awaitable[list[list[float]]]]
 
 
 class Unembedded(Exception):
@@ -29,11 +27,8 @@ class Embedder:
         self.name = name
         self.known: Cache[Vector] = Cache(_CACHE_BYTES)
 
-    async def fetch(self, texts: Sequence[str], guard: Guard, key: str | None) -> list[Vector]:
-        inputs = [text.strip() or "." for text in texts]
-        request = EmbedRequest(model=self.name, inputs=inputs, truncate=True, authorization=key)
-        answer, _ = await embed(guard, request)
-        vectors = [_unit(vector) for vector in answer.vectors]
+    def keep(self, texts: Sequence[str], given: list[list[float]]) -> list[Vector]:
+        vectors = [_unit(vector) for vector in given]
         for text, vector in zip(texts, vectors, strict=True):
             self.known.put(text, vector, vector.nbytes + 2 * len(text))
         return vectors
@@ -61,11 +56,11 @@ class Similarity:
         matrix = np.array(vectors, np.float32)
         return list(np.einsum("ij,j", matrix[1:], matrix[0]).tolist())  # `@` starts BLAS threads.
 
-    async def learn(self, texts: list[str], guard: Guard, authorization: str | None) -> None:
+    async def learn(self, texts: list[str], fetch: Fetch) -> None:
         """Raises LeadlineError."""
         for start in range(0, len(texts), _BATCH):
             batch = texts[start : start + _BATCH]
-            vectors = await self._embedder.fetch(batch, guard, authorization)
+            vectors = self._embedder.keep(batch, await fetch(batch))
             self._held.update(zip(batch, vectors, strict=True))
 
 

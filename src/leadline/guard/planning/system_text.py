@@ -24,7 +24,7 @@ _FOLDED = Flag(
 )
 
 
-def repair(request: Request, *, late_system: bool) -> tuple[Request, list[Flag]]:
+def tidy_system_text(request: Request, *, late_system: bool) -> tuple[Request, list[Flag]]:
     messages = request.messages
     flags = []
     if messages[0].role == "system" and _HASH.search(messages[0].text):

@@ -8,21 +8,23 @@ from msgspec.structs import replace
 from leadline.backends import Backend
 from leadline.backends.vectors import EmbedRequest, Head, Input, Vectors
 from leadline.conversation import Flag, Json, Overflow, Receipt
-from leadline.guard.guard import Guard
+from leadline.guard.settings import Settings
 from leadline.tokens.counter import Estimate
 
 
-async def embed(guard: Guard, request: EmbedRequest) -> tuple[Vectors, Receipt | None]:
+async def embed(
+    backend: Backend, settings: Settings, request: EmbedRequest
+) -> tuple[Vectors, Receipt | None]:
     """There is a receipt only if there is something to report."""
-    settings = guard.settings.for_model(request.model)
+    settings = settings.for_model(request.model)
     request = replace(
         request,
         num_ctx=settings.num_ctx,
         truncate=request.truncate or settings.policy == "observe",
     )
     if not request.inputs:  # An Ollama client asking for the model to be loaded.
-        return await guard.backend.vectors(request), None
-    batch = _Batch(guard.backend, request)
+        return await backend.vectors(request), None
+    batch = _Batch(backend, request)
     answer = await batch.run()
     flags = [_cut_flag(index, head) for index, head in sorted(batch.heads.items())]
     if size := request.dimensions:

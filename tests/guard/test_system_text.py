@@ -2,14 +2,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leadline.conversation import Message, Request
-from leadline.guard.repairs import repair
+from leadline.guard.planning.system_text import tidy_system_text
 
 ROLES = st.lists(st.sampled_from(["system", "user", "assistant", "tool"]), min_size=1, max_size=12)
 
 
 def repaired(roles, *, late_system=False):
     messages = [Message(role, f"<{index}>") for index, role in enumerate(roles)]
-    return repair(Request(model="m", messages=messages), late_system=late_system)[0].messages
+    return tidy_system_text(Request(model="m", messages=messages), late_system=late_system)[
+        0
+    ].messages
 
 
 def test_a_template_that_takes_them_gets_them_as_they_are():

@@ -1,12 +1,9 @@
 """A model's summary of evicted text: notes on every chunk, then notes on those, down to one."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Sequence
 from hashlib import sha256
 from sys import getsizeof
-from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
@@ -16,9 +13,7 @@ from msgspec.structs import replace
 from leadline.conversation import Message, Request, UpstreamError
 from leadline.fit.chunks import chunks
 from leadline.fit.shrink.cuts import Count, opening
-
-if TYPE_CHECKING:
-    from leadline.guard.guard import Guard
+from leadline.guard.exchange import Runner
 
 _PROMPT = (
     "Here is part of a conversation, or notes on one.\n\n<text>\n{text}\n</text>\n\n"
@@ -31,18 +26,18 @@ _SMALLEST_CHUNK = 128
 _CALL_SECONDS = 900
 
 
-class Digests:
+class Summaries:
     """Notes are cached by content, so a new compaction pays only for what it has added."""
 
     def __init__(self) -> None:
         self._notes: LRUCache[bytes, str] = LRUCache(4 << 20, lambda note: 200 + getsizeof(note))
         self._locks: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
 
-    async def of(self, texts: Sequence[str], tokens: int, guard: Guard, like: Request) -> str:
-        """At most `tokens` by the model of `like`, which `guard` serves. Raises LeadlineError."""
+    async def of(self, texts: Sequence[str], tokens: int, runner: Runner, like: Request) -> str:
+        """At most `tokens` by the model of `like`, which `runner` serves. Raises LeadlineError."""
         ask = replace(like, max_tokens=tokens, strict=True, think=False)
         ask = replace(ask, options=like.options | {"temperature": 0, "seed": 0})
-        empty = await guard.plan(_asking(ask, ""))
+        empty = await runner.planner.plan(_asking(ask, ""))
         spare = empty.room.budget - empty.receipt.forwarded_tokens
         size = min(spare * 19 // 20, _LARGEST_CHUNK)
         if size < _SMALLEST_CHUNK:
@@ -55,26 +50,28 @@ class Digests:
             return known
         count = empty.model.meter.text
         while True:
-            parts = await guard.fitting.in_thread(chunks, texts, size, count)
+            parts = await runner.planner.fitting.in_thread(chunks, texts, size, count)
             texts = [
-                await self._note(_key(writer, part), guard, _asking(ask, part), count)
+                await self._note(_key(writer, part), runner, _asking(ask, part), count)
                 for part in parts
             ]
             if len(texts) == 1:
                 self._notes[whole] = texts[0]
                 return texts[0]
 
-    async def _note(self, key: bytes, guard: Guard, ask: Request, count: Count) -> str:
+    async def _note(self, key: bytes, runner: Runner, ask: Request, count: Count) -> str:
         """Requests that want the same note wait for one call."""
         async with self._locks.setdefault(key, asyncio.Lock()):
             if (note := self._notes.get(key)) is None:
                 try:
                     async with asyncio.timeout(_CALL_SECONDS):
-                        reply, _ = await guard.complete(ask)
+                        reply, _ = await runner.complete(ask)
                 except TimeoutError as error:
                     raise UpstreamError(f"{ask.model} took too long.") from error
                 note = reply.text.strip()
-                end = await guard.fitting.in_thread(opening, note, ask.max_tokens or 0, count)
+                end = await runner.planner.fitting.in_thread(
+                    opening, note, ask.max_tokens or 0, count
+                )
                 if not end:
                     raise UpstreamError(f"{ask.model} gave an empty summary.")
                 note = self._notes[key] = note[:end]

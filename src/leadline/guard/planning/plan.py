@@ -1,0 +1,23 @@
+"""What has been decided for one request."""
+
+from msgspec import Struct
+
+from leadline.backends import Model
+from leadline.conversation import Receipt, Request
+from leadline.fit import Rendered, Room
+from leadline.guard.settings import Settings
+
+
+class Plan(Struct, frozen=True):
+    prepared: Request
+    """The request with the settings applied and its system text tidied, before fitting."""
+    forwarded: Request
+    receipt: Receipt
+    model: Model
+    room: Room
+    settings: Settings
+    reserve: int
+    safe_depth: int | None
+    window_limits: bool
+    """The reply would meet the window's end before any cap of the client's."""
+    rendered: Rendered | None = None
