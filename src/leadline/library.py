@@ -13,7 +13,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from leadline.backends import ollama_protocol, openai_protocol
+from leadline.backends import bearer
+from leadline.backends.ollama import protocol as ollama_protocol
+from leadline.backends.openai import protocol as openai_protocol
 from leadline.conversation import BadRequest, Json, LeadlineError, Receipt, Request, TooLong
 from leadline.dialects import DIALECTS, body
 from leadline.guard import Router, Settings
@@ -73,7 +75,7 @@ def fit_messages(
     request = replace(
         DIALECTS[route].decode(msgspec.to_builtins(fields, enc_hook=_dump)),
         max_tokens=max_tokens,
-        authorization=api_key and f"Bearer {api_key}",
+        authorization=bearer(api_key),
         allow_cut=True,  # As the caller's own request will, or newer Ollamas reload the model.
     )
     checked = body.read(msgspec.to_builtins(settings or Settings()), Settings, "settings")

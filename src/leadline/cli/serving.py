@@ -9,8 +9,8 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from leadline.backends import USUAL_PORTS, find_servers
-from leadline.cli.terminal import console, plain, progress_bars
+from leadline.backends import USUAL_PORTS, bearer, find_servers
+from leadline.cli.terminal import progress_bars, say
 from leadline.conversation import LeadlineError, Unreachable
 from leadline.proxy import Proxy, ProxySettings, run_proxy
 from leadline.proxy.process import tune_interpreter
@@ -77,23 +77,23 @@ async def _run(settings: ProxySettings) -> None:
 
 
 async def _greet(proxy: Proxy, settings: ProxySettings) -> None:
-    key = settings.upstream_key and f"Bearer {settings.upstream_key}"
-    _say(f"Leadline is listening on {proxy.url} (policy: {settings.policy})", "bold")
+    key = bearer(settings.upstream_key)
+    say(f"Leadline is listening on {proxy.url} (policy: {settings.policy})", "bold")
     for url in proxy.router.urls:
         try:
             guard = await proxy.router.guard(url, key)
             listings = await guard.backend.listings(key)
         except LeadlineError as error:
-            _say(f"\n{error}\nLeadline will try it again for each request.", "yellow")
+            say(f"\n{error}\nLeadline will try it again for each request.", "yellow")
             continue
-        _say(f"\n{guard.backend.kind} at {url}")
+        say(f"\n{guard.backend.kind} at {url}")
         for listing in listings[:_MODELS_SHOWN]:
             window = guard.window(listing)
             size = f"window {window:,}" if window else "window known once loaded"
-            _say(f"  {listing.name}: {size}")
+            say(f"  {listing.name}: {size}")
         if len(listings) > _MODELS_SHOWN:
-            _say(f"  and {len(listings) - _MODELS_SHOWN} more")
-    _say(
+            say(f"  and {len(listings) - _MODELS_SHOWN} more")
+    say(
         "\nPoint a client at it:\n"
         f"  Ollama      OLLAMA_HOST={proxy.url}\n"
         f"  OpenAI      OPENAI_BASE_URL={proxy.url}/v1\n"
@@ -102,10 +102,6 @@ async def _greet(proxy: Proxy, settings: ProxySettings) -> None:
     )
 
 
-def _say(text: str, style: str = "", *, stderr: bool = False) -> None:
-    console(stderr=stderr).print(plain(text, style), soft_wrap=True)
-
-
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _say(record.getMessage(), "yellow", stderr=True)
+        say(record.getMessage(), "yellow", stderr=True)

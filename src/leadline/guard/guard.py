@@ -47,10 +47,7 @@ class Guard:
 
     def window(self, listing: Listing) -> int | None:
         """What a request that asks for no window would get, if that is known without loading."""
-        asked = self.settings.for_model(listing.name).num_ctx
-        if asked and self.backend.sets_window:
-            return min(asked, listing.trained_window or asked)
-        return listing.window
+        return self.backend.window(listing, self.settings.for_model(listing.name).num_ctx)
 
     async def _runner_of(self, model: str, authorization: str | None) -> Runner:
         return (await self._find(model, authorization)).runner if self._find else self.runner

@@ -6,10 +6,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from cachetools import TTLCache
 
-from leadline.backends import Listing, connect
+from leadline.backends import Listing, connect, full_name
 from leadline.backends.base import unknown_model
 from leadline.backends.http import server_url
-from leadline.backends.ollama import full_name
 from leadline.conversation import LeadlineError, Unreachable
 from leadline.guard.guard import Guard
 from leadline.guard.notices import Notices

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from leadline.backends.ollama import full_name
+from leadline.backends import full_name
 from leadline.conversation import Json
 
 Tokens = Annotated[int, Meta(ge=1, le=2**31)]

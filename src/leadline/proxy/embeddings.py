@@ -11,7 +11,6 @@ from typing import Annotated, Literal
 from aiohttp import web
 from msgspec import Meta, Struct, json
 
-from leadline.backends.ollama import Ollama
 from leadline.backends.vectors import EmbedRequest, Input, Vectors
 from leadline.conversation import BadRequest, Json, Receipt
 from leadline.dialects import body
@@ -74,7 +73,7 @@ async def _answer(call: Call, record: Record) -> web.Response:
         answer, record.receipt = await guard.embed(request)
     if record.receipt:
         record.receipt.request_id = record.id
-    same_protocol = isinstance(guard.backend, Ollama) != (call.path == OPENAI)
+    same_protocol = (guard.backend.api == "ollama") != (call.path == OPENAI)
 
     def write() -> bytes:
         kept = answer.extra if same_protocol else {}

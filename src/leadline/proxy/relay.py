@@ -8,7 +8,6 @@ from multidict import CIMultiDict, CIMultiDictProxy
 
 from leadline.backends import Backend
 from leadline.backends.http import stream_headers
-from leadline.backends.ollama import Ollama
 from leadline.conversation import BadRequest, UnknownModel, Unsupported
 from leadline.dialects import DIALECTS, body
 from leadline.proxy import embeddings
@@ -58,8 +57,8 @@ async def destination(call: Call) -> tuple[Backend, bytes | None]:
         if model:
             return (await router.find(model, call.authorization)).backend, data
     backends = [guard.backend for guard in await router.guards(call.authorization)]
-    ollamas = call.path.startswith("/api/") or call.path == "/"
-    return next((b for b in backends if isinstance(b, Ollama) == ollamas), backends[0]), data
+    api = "ollama" if call.path.startswith("/api/") or call.path == "/" else "openai"
+    return next((b for b in backends if b.api == api), backends[0]), data
 
 
 def model_named(data: bytes) -> str:

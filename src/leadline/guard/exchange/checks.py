@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from leadline.conversation import Check, Flag, Receipt, Reply, Request, Usage
+from leadline.conversation.codes import FlagCode
 from leadline.fit import repeats_marker
 from leadline.judge import Expect, judge, judge_declared
 from leadline.judge.verdict import first_failure
-
-FAILED = "reply_failed"
 
 
 def check_reply(reply: Reply, request: Request, expect: Expect | None, receipt: Receipt) -> None:
@@ -20,27 +19,27 @@ def check_reply(reply: Reply, request: Request, expect: Expect | None, receipt: 
     verdict = first_failure(verdicts)
     receipt.checks.append(Check(verdict.kind, verdict.reason))
     if verdict.failed:
-        receipt.flags.append(Flag(FAILED, f"{verdict.kind}: {verdict.reason}."))
+        receipt.flags.append(Flag(FlagCode.REPLY_FAILED, f"{verdict.kind}: {verdict.reason}."))
     elif not verdict.ok:
-        receipt.flags.append(Flag("reply_unchecked", f"Not checked: {verdict.reason}."))
+        receipt.flags.append(Flag(FlagCode.REPLY_UNCHECKED, f"Not checked: {verdict.reason}."))
 
 
 def reply_flags(reply: Reply, *, window_limits: bool) -> Iterator[Flag]:
     """`window_limits` says that the reply would meet the window's end before any other cap."""
     if reply.finish == "length" and window_limits:
         yield Flag(
-            "reply_cut_by_window",
+            FlagCode.REPLY_CUT_BY_WINDOW,
             "The window filled before the reply ended. Raise --reply-reserve or the window.",
         )
     if reply.thinking and not reply.text.strip() and not reply.calls:
         yield Flag(
-            "thinking_only",
+            FlagCode.THINKING_ONLY,
             "The reply is empty: thinking took all its tokens. "
             "Allow more tokens, or turn thinking off with --no-think.",
         )
     if any(repeats_marker(call.arguments) for call in reply.calls):
         yield Flag(
-            "marker_in_call",
+            FlagCode.MARKER_IN_CALL,
             "A tool call repeats Leadline's note about left-out text. "
             "The model may be about to write that note in place of the text.",
         )
@@ -53,7 +52,7 @@ def usage_flags(usage: Usage | None, request: Request, receipt: Receipt) -> Iter
         return
     if not any(message.attachments for message in request.messages):  # Their cost is a guess.
         note = f"The server read {usage.prompt_tokens} of the {sent} tokens that it was sent."
-        yield Flag("server_cut", note)
+        yield Flag(FlagCode.SERVER_CUT, note)
 
 
 def second_try(request: Request, check: Check) -> Request | None:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from leadline.backends import Backend
 from leadline.backends.vectors import EmbedRequest, Head, Input, Vectors
 from leadline.conversation import Flag, Json, Overflow, Receipt
+from leadline.conversation.codes import FlagCode
 from leadline.guard.settings import Settings
 from leadline.tokens.counter import Estimate
 
@@ -31,7 +32,7 @@ async def embed(
         answer = replace(answer, vectors=[_shorten(vector, size) for vector in answer.vectors])
         if (most := len(answer.vectors[0])) < size:
             note = f"The model's vectors have {most} dimensions, not the {size} asked for."
-            flags.append(Flag("dimensions_unmet", note))
+            flags.append(Flag(FlagCode.DIMENSIONS_UNMET, note))
     return answer, _receipt(request.inputs, answer, batch.heads, flags) if flags else None
 
 
@@ -107,7 +108,7 @@ def _too_long(index: int, request: EmbedRequest, refusal: Overflow) -> Overflow:
 def _cut_flag(index: int, head: Head) -> Flag:
     kept = f"its first {head.answer.tokens} tokens" if head.answer.tokens else "its start"
     whole = f" of {head.whole_tokens}" if head.whole_tokens and head.answer.tokens else ""
-    return Flag("input_cut", f"Input {index} was cut to {kept}{whole}.")
+    return Flag(FlagCode.INPUT_CUT, f"Input {index} was cut to {kept}{whole}.")
 
 
 def _shorten(vector: list[float], size: int) -> list[float]:

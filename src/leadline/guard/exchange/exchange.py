@@ -18,6 +18,7 @@ from leadline.conversation import (
     Request,
     TooLong,
 )
+from leadline.conversation.codes import FlagCode
 from leadline.guard.exchange import checks
 from leadline.guard.exchange.answer import Answer
 from leadline.guard.exchange.pool import Caution, Claim, Pool
@@ -56,7 +57,7 @@ class Exchange(Answer):
     async def complete(self) -> Reply:
         """The whole reply, after a second try if the first failed and `repair` is on."""
         reply = await super().complete()
-        failed = any(flag.code == checks.FAILED for flag in self.receipt.flags)
+        failed = any(flag.code == FlagCode.REPLY_FAILED for flag in self.receipt.flags)
         if failed and self.plan.settings.repair and self.plan.settings.policy != "observe":
             return await self._try_again(reply)
         return reply
@@ -126,7 +127,7 @@ class Exchange(Answer):
                 plan.receipt.request_id = refused.receipt.request_id
                 if share < 1:
                     note = f"The server refused a first try, so {share:.0%} of the room was used."
-                    plan.receipt.flags.append(Flag("refitted", note))
+                    plan.receipt.flags.append(Flag(FlagCode.REFITTED, note))
                 self.plan = plan
                 return
         model, room = refused.model, refused.room
@@ -144,10 +145,10 @@ class Exchange(Answer):
             second = await self._runner.begin(request, self.receipt.request_id)
             reply = Reply.join([piece async for piece in second.pieces()])
         except LeadlineError as error:
-            self.receipt.flags.append(Flag("repair_failed", f"A second try failed: {error}"))
+            self.receipt.flags.append(Flag(FlagCode.REPAIR_FAILED, f"A second try failed: {error}"))
             return reply
         self.plan, self.usage = second.plan, second.usage
         self.receipt.checks.insert(0, first)
         note = f"This is a second try. The first was {first.verdict}: {first.reason}."
-        self.receipt.flags.append(Flag("retried", note))
+        self.receipt.flags.append(Flag(FlagCode.RETRIED, note))
         return reply

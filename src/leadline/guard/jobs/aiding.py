@@ -2,8 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from leadline.backends.ollama import full_name
-from leadline.backends.ollama_loading import beside
+from leadline.backends import full_name
 from leadline.backends.vectors import EmbedRequest
 from leadline.conversation import Request
 from leadline.guard.exchange import Runner
@@ -20,10 +19,10 @@ class Aiding:
         self._summaries = Summaries()
 
     async def summary(self, model: str, texts: Sequence[str], tokens: int, request: Request) -> str:
+        runner = await self._find(model, request.authorization)
         like = Request(model=model, authorization=request.authorization)
         if full_name(model) == full_name(request.model):
-            like = beside(request, like)  # Or Ollama would reload the model for each.
-        runner = await self._find(model, request.authorization)
+            like = runner.backend.beside(request, like)
         return await self._summaries.of(texts, tokens, runner, like)
 
     async def vectors(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from leadline.backends import Model
 from leadline.conversation import Flag, LeadlineError, Request, TooLong
+from leadline.conversation.codes import FlagCode
 from leadline.fit import Aids, Fitted, Room, digest_tokens, left_out
 from leadline.guard.planning.fitting import Fitting
 from leadline.guard.settings import Settings
@@ -51,7 +52,7 @@ class Aider:
             if digest is None:
                 raise
             fitted, digest = await fit(Aids()), None
-            flags.append(Flag("digest_failed", "There was no room for a summary."))
+            flags.append(Flag(FlagCode.DIGEST_FAILED, "There was no room for a summary."))
         if not fitted.receipt.compacted or request.kind == "infill":
             return fitted
 
@@ -60,16 +61,18 @@ class Aider:
             try:
                 digest = await self._models.summary(name, texts, digest_tokens(room), request)
                 fitted = await fit(Aids(digest=digest))
-                flags.append(Flag("digest_added", f"The marker holds a summary by {name}."))
+                flags.append(Flag(FlagCode.DIGEST_ADDED, f"The marker holds a summary by {name}."))
             except LeadlineError as error:
-                flags.append(self._failed("digest_failed", f"{name} gave no summary", error))
+                flags.append(self._failed(FlagCode.DIGEST_FAILED, f"{name} gave no summary", error))
 
         if (name := settings.embed_model or "") and settings.recall and calls != "none":
             try:
                 fitted = await self._by_meaning(fit, digest, name, request.authorization)
-                flags.append(Flag("embeddings_used", f"Recall was also ranked by {name}."))
+                flags.append(Flag(FlagCode.EMBEDDINGS_USED, f"Recall was also ranked by {name}."))
             except LeadlineError as error:
-                flags.append(self._failed("embeddings_failed", f"{name} gave no vectors", error))
+                flags.append(
+                    self._failed(FlagCode.EMBEDDINGS_FAILED, f"{name} gave no vectors", error)
+                )
         fitted.receipt.flags += flags
         return fitted
 
@@ -91,6 +94,6 @@ class Aider:
                 fetch = partial(self._models.vectors, name, authorization=authorization)
                 await similarity.learn(lack.texts, fetch)
 
-    def _failed(self, code: str, what: str, error: LeadlineError) -> Flag:
+    def _failed(self, code: FlagCode, what: str, error: LeadlineError) -> Flag:
         self._notify(f"{what} ({error.code}), so requests go without. Their receipts say why.")
         return Flag(code, f"{what}: {error}")

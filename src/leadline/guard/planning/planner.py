@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from leadline.backends import Backend, Model
 from leadline.conversation import Flag, Receipt, Request, Sizes, TooLong
+from leadline.conversation.codes import FlagCode
 from leadline.fit import Fitted, Room
 from leadline.guard.notices import Notices
 from leadline.guard.planning.aids import Aider, AidModels, Calls
@@ -17,7 +18,8 @@ from leadline.guard.planning.system_text import tidy_system_text
 from leadline.guard.settings import Settings
 
 _TOOLS_DROPPED = Flag(
-    "tools_dropped", "The model's template has no place for tools, so the model never saw them."
+    FlagCode.TOOLS_DROPPED,
+    "The model's template has no place for tools, so the model never saw them.",
 )
 
 
@@ -53,10 +55,10 @@ class Planner:
         try:
             model, fitted = await self._fit_images(request, model, room, settings, calls)
         except TooLong as refusal:
-            raise _advised(refusal, request, depth) from None
+            raise _advised(refusal, self.backend.overflow_advice(request), depth) from None
         forwarded, receipt = fitted.request, fitted.receipt
         receipt.flags[:0] = flags
-        receipt.exact &= not (_has_images(request) or _generate_field(request, "template"))
+        receipt.exact &= self.backend.counts_exactly(request) and not _has_images(request)
         _use_clients_indices(receipt, request)
 
         left = int(model.window * share) - receipt.forwarded_tokens
@@ -67,7 +69,7 @@ class Planner:
             forwarded = replace(forwarded, max_tokens=reply_cap(left, receipt.forwarded_tokens))
             if request.max_tokens:
                 note = f"max_tokens was lowered from {wanted} to {forwarded.max_tokens}, to fit."
-                receipt.flags.append(Flag("max_tokens_lowered", note))
+                receipt.flags.append(Flag(FlagCode.MAX_TOKENS_LOWERED, note))
         return Plan(
             request,
             forwarded,
@@ -138,7 +140,7 @@ class Planner:
 
     def _mention_window(self, model: Model, settings: Settings) -> None:
         how = "--num-ctx"
-        if not self.backend.sets_window:
+        if not self.backend.takes_num_ctx:
             how = f"{self.backend.kind}'s own settings (or --num-ctx, under --engine)"
         if (settings.reply_reserve or 0) >= model.window:
             self._notify(
@@ -161,18 +163,9 @@ def _has_images(request: Request) -> bool:
     return any(message.attachments for message in request.messages)
 
 
-def _generate_field(request: Request, name: str) -> bool:
-    return request.route == "/api/generate" and bool(request.extra.get(name))
-
-
-def _advised(refusal: TooLong, request: Request, safe_depth: int | None) -> TooLong:
-    """With the cures that lie outside the messages."""
-    advice, total, window = refusal.advice, refusal.sizes.total, refusal.window
-    if _generate_field(request, "context") or _generate_field(request, "template"):
-        advice = (
-            "`context` and `template` count as tools here, and are never cut: "
-            "send the conversation to /api/chat instead, or give the model a larger window."
-        )
+def _advised(refusal: TooLong, advice: str, safe_depth: int | None) -> TooLong:
+    """The refusal with the cures that lie outside the messages. `advice` is the server's."""
+    advice, total, window = advice or refusal.advice, refusal.sizes.total, refusal.window
     if total < min(window, safe_depth or window):
         advice += (
             f" It would fit with a reply of at most {window - total} tokens: "
@@ -184,7 +177,7 @@ def _advised(refusal: TooLong, request: Request, safe_depth: int | None) -> TooL
 def _would_be_lost(total: int, room: Room) -> Flag:
     fate = "The server will cut or refuse it. " if total >= room.window else ""
     return Flag(
-        "over_budget",
+        FlagCode.OVER_BUDGET,
         f"The prompt has {total} tokens, and the window {room.window}. {fate}"
         f"The compact policy would evict at least {total - room.budget}.",
     )

@@ -1,6 +1,6 @@
 """How a window is shared between the prompt and the reply."""
 
-from leadline.backends import Model
+from leadline.backends import SHORTEST_REPLY, Model
 from leadline.fit import Room
 
 
@@ -36,4 +36,4 @@ def prompt_room(
 
 def reply_cap(left: int, prompt_tokens: int) -> int:
     """The cap for a reply that could run past the window, allowing for a slight miscount."""
-    return max(left - min(left // 8, 4 + prompt_tokens // 100), 1)
+    return max(left - min(left // 8, 4 + prompt_tokens // 100), SHORTEST_REPLY)

@@ -5,20 +5,21 @@ import re
 from msgspec.structs import replace
 
 from leadline.conversation import Flag, Message, Request
+from leadline.conversation.codes import FlagCode
 
 _HASH = re.compile(r"(x-anthropic-billing-header:[^\n]{0,300}?\bcch=)\w+")
 
 _STEADIED = Flag(
-    "system_noise_removed",
+    FlagCode.SYSTEM_NOISE_REMOVED,
     "A hash in the system text that changes with each request was held constant, "
     "so that the prompt cache works.",
 )
 _MERGED = Flag(
-    "system_merged",
+    FlagCode.SYSTEM_MERGED,
     "The opening system messages were joined, as the model's template takes only one.",
 )
 _FOLDED = Flag(
-    "late_system_folded",
+    FlagCode.LATE_SYSTEM_FOLDED,
     "Later system messages were sent as text in their place in the conversation. "
     "The model's template would reject, drop or move them.",
 )
