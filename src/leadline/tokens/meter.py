@@ -1,5 +1,6 @@
 """The size of a prompt as the server will render it."""
 
+from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 
@@ -16,9 +17,20 @@ from leadline.tokens.counter import Counter
 from leadline.tokens.spelling import spell
 
 
+def loop_start(messages: Sequence[Message], end: int | None = None) -> int:
+    """The index just after the last user message of `messages[:end]`, or 0 if there is none.
+
+    Templates render thinking only from there on, so `Meter.loop_thinking` counts only there.
+    """
+    start = len(messages) if end is None else end
+    while start and messages[start - 1].role != "user":
+        start -= 1
+    return start
+
+
 class Meter:
-    """A chat's size is `frame` + its tool list + each `message` + each `loop_thinking` that
-    comes after the last user message. A raw or infill prompt's is `frame` + each `text`."""
+    """A chat's size is `frame` + its tool list + each `message` + each `loop_thinking` from
+    `loop_start` on. A raw or infill prompt's is `frame` + each `text`."""
 
     def __init__(
         self, counter: Counter, costs: Costs | None = None, *, remote: bool = False
@@ -80,15 +92,21 @@ class Meter:
             later = self._optional(costs.reply_thinking, message.thinking)
         return max(now - later, 0)
 
+    def in_loop(self, message: Message) -> int:
+        """A message's size until the next user message. It is never larger."""
+        return self.message(message) + self.loop_thinking(message)
+
+    def sizes(self, request: Request) -> list[int]:
+        """What each message costs in the place where it stands."""
+        messages = request.messages
+        if request.kind != "chat":
+            return [self.text(m.text) + self._attachment * len(m.attachments) for m in messages]
+        start = loop_start(messages)
+        return [*map(self.message, messages[:start]), *map(self.in_loop, messages[start:])]
+
     def total(self, request: Request) -> int:
         """The whole prompt, less its tool list."""
-        if request.kind != "chat":
-            return self.frame(request) + sum(self.text(m.text) for m in request.messages)
-        lasting = loop = 0
-        for message in request.messages:
-            lasting += self.message(message)
-            loop = 0 if message.role == "user" else loop + self.loop_thinking(message)
-        return self.frame(request) + lasting + loop
+        return self.frame(request) + sum(self.sizes(request))
 
     def _assistant(self, message: Message) -> int:
         costs, text = self._costs, self._lasting(message.text)
