@@ -31,7 +31,7 @@ def histories(rig: Rig, seed: int, chat: bool) -> Iterator[list[Json]]:
             messages += [say("assistant", prose.text(60)), say("user", prose.text(20))]
 
 
-def _shared(before: Sequence[int], after: Sequence[int]) -> int:
+def shared(before: Sequence[int], after: Sequence[int]) -> int:
     return sum(takewhile(bool, map(eq, before, after)))
 
 
@@ -41,7 +41,7 @@ def run(rig: Rig, seed: int, chat: bool = False) -> Json:
     sizes = []
     for messages in histories(rig, seed, chat):
         if prompt := rig.send(messages, [tool()]):
-            evaluated += len(prompt.tokens) - _shared(cached, prompt.tokens)
+            evaluated += len(prompt.tokens) - shared(cached, prompt.tokens)
             cached = prompt.tokens
         failed += prompt is None
         sizes.append(len(prompt.tokens) if prompt else 0)
