@@ -14,7 +14,7 @@ from aiohttp import web
 from leadline.conversation import Unreachable
 from leadline.probe.filler import KINDS
 from leadline.probe.job import Job
-from leadline.probe.records import Settings
+from leadline.probe.records import ProbeSettings
 from leadline.probe.suites import BUILT_IN, load_suite
 from leadline.store import Store
 from tests.support.probing import echo, echo_suite, leadline, probe, stored
@@ -89,7 +89,9 @@ def test_a_missing_server_and_a_found_one(tmp_path):
         closed.bind(("127.0.0.1", 0))
         port = closed.getsockname()[1]
         assert leadline("probe", "--upstream", f"127.0.0.1:{port}").exit_code == 3
-        job = Job(store=store, suite=load_suite(str(echo_suite(tmp_path, 1))), settings=Settings())
+        job = Job(
+            store=store, suite=load_suite(str(echo_suite(tmp_path, 1))), settings=ProbeSettings()
+        )
         with pytest.raises(Unreachable, match="--engine"):
             job.on_servers([], [], ports=[port])
         [run] = job.on_servers([], [], ports=[port, int(server.url.rpartition(":")[2])])
@@ -151,14 +153,13 @@ def test_a_task_that_always_fails_the_same_way_is_structural():
     assert list(result["baseline"]["tasks"]["structural"].values()) == ["early-completion"] * 2
 
 
-@pytest.mark.parametrize("status", ["cut", "undelivered", "error", "timeout"])
+@pytest.mark.parametrize("status", ["undelivered", "error", "timeout"])
 def test_the_servers_faults_are_never_the_models(tmp_path, status):
     async def model(ask):
         if ask.tokens < 300 or ask.question != "Say w1x":
             return echo(ask)
         if status == "error":
             return web.json_response({"error": "out of memory"}, status=500)
-        ask.finish = "length" if status == "cut" else "stop"
         ask.read //= 2 if status == "undelivered" else 1
         await asyncio.sleep(2.5 if status == "timeout" else 0)
         return "Wrong."
@@ -168,6 +169,27 @@ def test_the_servers_faults_are_never_the_models(tmp_path, status):
     [depth] = result["depths"]
     # After a timeout the slot is still busy, and the later cases must not time out behind it.
     assert (depth["unscored"], depth["score"], depth["lost"]) == ({status: 1}, 1, 0)
+
+
+def test_cuts_that_are_as_common_with_no_filler_are_no_loss(tmp_path):
+    def model(ask):
+        cut_now = 0 if ask.tokens < 300 else 1
+        ask.finish = "length" if int(echo(ask)[1:-1]) % 4 in (cut_now, 3) else "stop"
+        return echo(ask)
+
+    with simulate(model) as server:
+        result = probe(server, "--suite", echo_suite(tmp_path, 28), "--depths", 500)
+    [depth] = result["depths"]
+    assert (depth["lost"], depth["gained"], depth["verdict"]) == (7, 7, "undecided")
+    assert (depth["failures"], depth["unscored"]) == ({"runaway": 7}, {"cut": 7})
+
+
+def test_too_few_cases_are_named_before_any_call():
+    with simulate(echo) as server:
+        refused = leadline("probe", "--upstream", server.url, "--cases", 6, "--apply")
+        assert (refused.exit_code, server.asks) == (2, [])
+        warned = leadline("probe", "--upstream", server.url, "--cases", 1, "--depths", 500)
+    assert all("--cases 29 or more" in r.stderr.splitlines()[0] for r in (refused, warned))
 
 
 def test_a_server_that_fails_everything_ends_the_run_and_can_be_tried_again(tmp_path):

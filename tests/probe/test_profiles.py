@@ -51,18 +51,43 @@ def test_a_profile_caps_nothing_unless_a_depth_degraded_and_needs_a_safe_depth(t
             suite,
             "--cases",
             2,
-            "--apply",
             "--guarded",
         )
-        assert "no safe depth to apply" in unsure.stderr
         assert "leave these prompts alone" in unsure.stderr
         assert (unsure.exit_code, profiles()) == (11, [])
         result = probe(server, "--suite", suite, "--depths", 300)
-    assert leadline("profile", "apply", 1).exit_code == 1
+    refused = leadline("profile", "apply", 1)
+    assert (refused.exit_code, "no safe depth to apply" in refused.stderr) == (1, True)
     assert "caps nothing" in leadline("profile", "apply", result["run"]).stderr
     assert [(p["safe_tokens"], p["caps"], p["digest"]) for p in profiles()] == [
         (300, False, result["digest"])
     ]
+
+
+def test_a_runaway_at_depth_is_capped_and_only_as_good_evidence_loosens_the_cap(tmp_path):
+    def runaway(ask):
+        ask.finish = "length" if ask.tokens > 250 else "stop"
+        return echo(ask)
+
+    def limit_after(depths, *more):
+        probe(server, "--suite", suite, "--depths", depths, "--apply", *more)
+        [profile] = profiles()
+        return profile["safe_tokens"] if profile["caps"] else None
+
+    suite = echo_suite(tmp_path, 29)
+    with simulate(runaway) as server:
+        assert limit_after("200,400,600") == 200
+        assert stored(1).summary.depths[1].failures.keys() == {"runaway"}
+        assert "0 of" in leadline("runs", "regrade", 1).stderr
+        server.model = echo
+        assert limit_after(100) == 200
+        assert limit_after(600, "--filler", "logs") == 200
+        assert "measured on echo" in leadline("profile", "apply", 3).stderr
+        assert limit_after(400) == 400
+        assert limit_after(600) is None
+        leadline("profile", "set", "sim", 500)
+    leadline("profile", "apply", 4)
+    assert [(p["safe_tokens"], p["source"]) for p in profiles()] == [(500, "set")]
 
 
 def test_profiles_are_set_exported_removed_and_imported(tmp_path):

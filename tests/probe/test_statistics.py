@@ -10,16 +10,16 @@ from leadline.judge import Expect
 from leadline.probe import runner
 from leadline.probe.cases import Case, Suite
 from leadline.probe.progress import Watcher
-from leadline.probe.records import Plan, Rung, Settings, Subject
-from leadline.probe.statistics import Pairs, mcnemar, pass_k, wilson
+from leadline.probe.records import ProbeSettings, Rung, RunPlan, Subject
+from leadline.probe.statistics import FEWEST_CASES, Pairs, mcnemar, pass_k, wilson
 from leadline.probe.stored import Run
 from leadline.probe.summary import summarise
 
 DEPTHS = (1000, 2000, 4000, 8000)
 SEEDS = 200
-PLAN = Plan(
+PLAN = RunPlan(
     subject=Subject(model="m", digest="", server="", upstream="", window=8192),
-    settings=Settings(samples=1),
+    settings=ProbeSettings(samples=1),
     suite=Suite("s", [Case(str(n), "?", Expect(contains="a")) for n in range(120)]),
     rungs=[Rung(depth, [0] * 120) for depth in (0, *DEPTHS)],
 )
@@ -124,3 +124,8 @@ def test_the_published_pass_k(test_data):
         tasks[row["task_id"]].append(float(row["reward"]) == 1)
     runs = [(sum(task), len(task)) for task in tasks.values()]
     assert [round(pass_k(runs, k), 3) for k in (1, 2, 3, 4)] == [0.42, 0.273, 0.22, 0.2]
+
+
+def test_the_fewest_cases_that_can_hold():
+    verdicts = [Pairs([(1, 1)] * n).verdict(1, 1) for n in (FEWEST_CASES - 1, FEWEST_CASES)]
+    assert verdicts == ["undecided", "held"]

@@ -15,7 +15,7 @@ from leadline.cli.one_server import print_json
 from leadline.cli.terminal import clean_errors, console, plain
 from leadline.conversation import BadRequest, UnknownModel, Unreachable
 from leadline.probe import outcome
-from leadline.probe.profiles import profile_of
+from leadline.probe.profiles import Applied
 from leadline.probe.progress import Watcher
 from leadline.probe.records import Attempt
 from leadline.probe.stored import Run
@@ -23,8 +23,7 @@ from leadline.report import tables
 from leadline.report.comparison import Entry, compare
 from leadline.report.terminal import Overview
 from leadline.report.text import duration, line, spelled_reply
-from leadline.store import Store
-from leadline.store.profiles import Profile, Profiles
+from leadline.store.profiles import Profile
 
 _COLOURS = {"held": "green", "degraded": "red", "undecided": "yellow"}
 
@@ -112,17 +111,17 @@ def watching() -> Iterator[Watcher]:
             watcher.bars.stop()
 
 
-def apply_runs(store: Store, runs: Sequence[Run]) -> bool:
-    """Whether every run could be applied."""
-    applied = True
-    for run in runs:
-        try:
-            Profiles(store).put(profile := profile_of(run.summary))
-            say(effect(profile), stderr=True)
-        except BadRequest as error:
-            say(error, stderr=True)
-            applied = False
-    return applied
+def print_applied(applied: Applied, run: int) -> None:
+    profile = applied.profile
+    if applied.kept_because:
+        say(
+            f"The cap of {profile.safe_tokens:,} tokens on {profile.model} stays: "
+            f"{applied.kept_because}. To replace it, remove it with `leadline profile remove`, "
+            f"and then use `leadline profile apply {run}`.",
+            stderr=True,
+        )
+    else:
+        say(effect(profile), stderr=True)
 
 
 def effect(profile: Profile) -> str:
@@ -133,12 +132,13 @@ def effect(profile: Profile) -> str:
 
 def print_profiles(profiles: Sequence[Profile]) -> None:
     print_table(
-        ["Model", "Safe depth", "Caps", "Digest", "KV cache", "From", "Applied"],
+        ["Model", "Safe depth", "Caps", "Quotes", "Digest", "KV cache", "From", "Applied"],
         [
             (
                 p.model,
                 f"{p.safe_tokens:,}",
                 "yes" if p.caps else "no",
+                f"{p.recall_tokens:,}" if p.recall_tokens else "default",
                 p.digest[:12] or "any",
                 p.kv_cache or "any",
                 p.source,

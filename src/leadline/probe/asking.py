@@ -7,12 +7,11 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from leadline.conversation import Overflow, Request, Unreachable, UpstreamError
-from leadline.guard import Guard
-from leadline.guard import Settings as GuardSettings
+from leadline.guard import Guard, Settings
 from leadline.probe.cases import Case
-from leadline.probe.grading import graded, unscored
+from leadline.probe.grading import graded, unscored, with_runaway
 from leadline.probe.prompts import build
-from leadline.probe.records import Attempt, Plan, Step
+from leadline.probe.records import Attempt, RunPlan, Step
 from leadline.probe.target import Target
 
 DRAIN_SECONDS = 1800
@@ -21,11 +20,12 @@ DRAIN_SECONDS = 1800
 
 class Asker:
     def __init__(
-        self, target: Target, plan: Plan, timeout: float, save: Callable[[Attempt], None]
+        self, target: Target, plan: RunPlan, timeout: float, save: Callable[[Attempt], None]
     ) -> None:
         self._target, self._backend, self._plan, self._save = target, target.backend, plan, save
         self._timeout = timeout
         self._guards: dict[int, Guard] = {}
+        self.ended_at_baseline: set[str] = set()
 
     async def finish(self, attempt: Attempt, case: Case, passages: int) -> Attempt:
         """Take an attempt from where it stands to its end, saving it after every reply."""
@@ -46,6 +46,7 @@ class Asker:
                 if fault := self._delivery_fault(step):
                     attempt = unscored(attempt, "undelivered", fault)
                 attempt = graded(attempt, plan.suite, case, plan.settings.mode)
+                attempt = with_runaway(attempt, plan, self.ended_at_baseline)
             self._save(attempt)
         if attempt.status == "timeout":
             await self._drain(build(plan, replace(case, prompt="Say OK."), passages), attempt)
@@ -83,7 +84,7 @@ class Asker:
 
     def _guard(self, limit: int) -> Guard:
         if limit not in self._guards:
-            settings = GuardSettings(safe_depth=limit)
+            settings = Settings(safe_depth=limit)
             self._guards[limit] = Guard(self._backend, settings)
         return self._guards[limit]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from leadline.conversation import BadRequest
-from leadline.probe.records import Settings
+from leadline.probe.records import ProbeSettings
 
 MAX_DEPTHS = 32
 _DEPTH = re.compile(r"(\d{1,9}(?:\.\d{1,6})?) ?([k%])|(\d{1,9})", re.IGNORECASE)
@@ -36,7 +36,7 @@ def tokens_of(depth: str, window: int) -> int:
 
 
 def choose_depths(
-    settings: Settings, window: int, bare: int, deepest: int, window_advice: str
+    settings: ProbeSettings, window: int, bare: int, deepest: int, window_advice: str
 ) -> tuple[list[int], list[str]]:
     """The padded depths, and a note for each that isn't as asked.
 

@@ -1,11 +1,13 @@
 """Turns raw replies into an attempt's status. It needs no model, so stored runs can be regraded."""
 
+from collections.abc import Container, Iterable
+
 from msgspec.structs import replace
 
 from leadline.conversation import Reply, ToolCall
 from leadline.judge import calls_in_text, judge
 from leadline.probe.cases import Case, Suite
-from leadline.probe.records import Attempt, Mode, Status, Step
+from leadline.probe.records import BASELINE, Attempt, Mode, RunPlan, Status, Step
 from leadline.probe.world import Grade, Play
 
 
@@ -26,6 +28,23 @@ def graded(attempt: Attempt, suite: Suite, case: Case, mode: Mode) -> Attempt:
         return unscored(attempt, "unchecked", grade.reason)
     status: Status = "passed" if grade.kind == "ok" else "failed"
     return replace(attempt, status=status, kind=grade.kind, reason=grade.reason)
+
+
+def with_runaway(attempt: Attempt, plan: RunPlan, ended: Container[str]) -> Attempt:
+    """A reply that runs to the output cap at depth has failed, if its case is one of those that
+    `ended` at the baseline. A reply that met the window's end first stays unscored."""
+    if attempt.status != "cut" or attempt.depth == BASELINE or attempt.case not in ended:
+        return attempt
+    cap, last = plan.settings.max_tokens or 0, attempt.steps[-1]
+    if last.sent_tokens + cap > last.window:
+        return attempt
+    reason = f"the reply ran to the cap of {cap:,} tokens, and with no filler it didn't"
+    return replace(attempt, status="failed", kind="runaway", reason=reason)
+
+
+def ended_at_baseline(attempts: Iterable[Attempt]) -> set[str]:
+    """The cases that got a whole reply with no filler."""
+    return {attempt.case for attempt in attempts if attempt.depth == BASELINE and attempt.scored}
 
 
 def unscored(attempt: Attempt, status: Status, reason: str) -> Attempt:

@@ -18,10 +18,11 @@ from leadline.engine import DEFAULT_MODEL, start_engine
 from leadline.probe import filler, kv_cache
 from leadline.probe.cases import Suite
 from leadline.probe.planning import make_plan
-from leadline.probe.profiles import guard_limit
+from leadline.probe.profiles import guard_profile
 from leadline.probe.progress import Watcher
-from leadline.probe.records import Settings, Subject
+from leadline.probe.records import ProbeSettings, Subject
 from leadline.probe.runner import Runner
+from leadline.probe.statistics import FEWEST_CASES
 from leadline.probe.stored import Run, finish_run, load_run
 from leadline.probe.target import Target
 from leadline.store import Store
@@ -32,11 +33,28 @@ from leadline.store.runs import Runs
 class Job:
     store: Store
     suite: Suite
-    settings: Settings
+    settings: ProbeSettings
     watcher: Watcher = field(default_factory=Watcher)
     resume: bool = True
     applying: bool = False
     """The result is to be applied, so a guarded pass uses it rather than an older profile."""
+
+    def __post_init__(self) -> None:
+        """Say at once if no depth can hold. A run that is to be applied is then refused."""
+        available = len(self.suite.cases)
+        asked = min(self.settings.cases or available, available)
+        if asked >= FEWEST_CASES:
+            return
+        cure = f"Use --cases {FEWEST_CASES} or more"
+        if available < FEWEST_CASES:
+            cure = f"Add cases to {self.suite.name}"
+        warning = (
+            f"Too few cases for a depth to hold: this run has {asked}, and even a model that "
+            f"never slips needs {FEWEST_CASES}. {cure}; about 120 suit a model that sometimes does."
+        )
+        if self.applying:
+            raise BadRequest(f"{warning} There would be nothing to apply.")
+        self.watcher.notice(warning)
 
     def on_servers(
         self,
@@ -160,8 +178,9 @@ class Job:
             await runner.measure(fresh_load)
             if settings.guarded:
                 summary = load_run(self.store, number).summary
-                if limit := guard_limit(self.store, summary, self.applying, self.watcher.notice):
-                    await runner.measure_guarded(limit)
+                notify = self.watcher.notice
+                if profile := guard_profile(self.store, summary, self.applying, notify):
+                    await runner.measure_guarded(profile.safe_tokens)
         except LeadlineError:
             self.watcher.notice(f"Run {number} stopped. The same command takes it up again.")
             raise

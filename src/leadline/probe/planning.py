@@ -14,7 +14,7 @@ from leadline.probe import filler
 from leadline.probe.cases import Case, Suite, tool
 from leadline.probe.depths import choose_depths
 from leadline.probe.prompts import build
-from leadline.probe.records import BASELINE, Plan, Rung, Settings, Sheet, Subject
+from leadline.probe.records import BASELINE, ProbeSettings, Rung, RunPlan, Sheet, Subject
 from leadline.probe.sheets import in_families, make_sheets
 from leadline.probe.target import Target
 
@@ -24,7 +24,9 @@ _TOKENS_FOR_A_STEP = 80
 """Room kept for each step of a task: a call and its result."""
 
 
-async def make_plan(target: Target, subject: Subject, suite: Suite, settings: Settings) -> Plan:
+async def make_plan(
+    target: Target, subject: Subject, suite: Suite, settings: ProbeSettings
+) -> RunPlan:
     backend, model, random = target.backend, target.model, Random(settings.seed)
     cases = in_families(random.sample(suite.cases, len(suite.cases)))[: settings.cases]
     heads = _by_head(suite, cases)
@@ -37,7 +39,7 @@ async def make_plan(target: Target, subject: Subject, suite: Suite, settings: Se
         )
     if settings.mode == "native" and _uses_tools(suite, cases, settings):
         await _check_takes_tools(target, settings)
-    plan = Plan(
+    plan = RunPlan(
         subject=subject,
         settings=_filled_in(settings, suite, model),
         suite=replace(suite, cases=cases),
@@ -68,7 +70,7 @@ async def make_plan(target: Target, subject: Subject, suite: Suite, settings: Se
     return replace(sizer.plan, rungs=rungs, filler=used, notes=notes)
 
 
-def _filled_in(settings: Settings, suite: Suite, model: Model) -> Settings:
+def _filled_in(settings: ProbeSettings, suite: Suite, model: Model) -> ProbeSettings:
     samples = settings.samples or suite.samples
     thinks = model.thinks and settings.think is not False
     cap = min(suite.max_tokens + thinks * THINKING_TOKENS, model.window // 4)
@@ -93,11 +95,11 @@ def _by_head(suite: Suite, cases: Sequence[Case], sheets: Sequence[Sheet] = ()) 
     return list(heads.values())
 
 
-def _uses_tools(suite: Suite, cases: Sequence[Case], settings: Settings) -> bool:
+def _uses_tools(suite: Suite, cases: Sequence[Case], settings: ProbeSettings) -> bool:
     return settings.filler in ("tools", "tool-results") or any(map(suite.tools_of, cases))
 
 
-async def _check_takes_tools(target: Target, settings: Settings) -> None:
+async def _check_takes_tools(target: Target, settings: ProbeSettings) -> None:
     """Some servers refuse tools that a template has no place for, and others drop them."""
     name, sample = target.model.name, tool("sample", "A sample.")
     advice = f"The template of {name} has no tools. Use --mode prompted."
@@ -114,7 +116,7 @@ async def _check_takes_tools(target: Target, settings: Settings) -> None:
 class _Sizer:
     """Measures whole prompts, drawing more filler into its `plan` as it needs it."""
 
-    def __init__(self, target: Target, plan: Plan) -> None:
+    def __init__(self, target: Target, plan: RunPlan) -> None:
         self.plan = replace(plan, filler=[])
         self._target = target
         self._supply = filler.passages(plan.settings.filler, plan.settings.seed)

@@ -10,7 +10,7 @@ from xxhash import xxh32_intdigest
 from leadline.conversation import Json, Message, Request, ToolCall
 from leadline.probe.cases import Case
 from leadline.probe.grading import calls_of
-from leadline.probe.records import Passage, Plan, Step
+from leadline.probe.records import Passage, RunPlan, Step
 from leadline.probe.world import Play
 
 _OPENING = "Here are some notes to keep at hand."
@@ -24,7 +24,7 @@ _PASSAGES_IN_A_RESULT = 4
 
 
 def build(
-    plan: Plan, case: Case, passages: int, sample: int = 0, steps: Sequence[Step] = ()
+    plan: RunPlan, case: Case, passages: int, sample: int = 0, steps: Sequence[Step] = ()
 ) -> Request:
     """The request for a case under this much filler, after the steps that it has taken."""
     settings, filler = plan.settings, plan.filler[:passages]
@@ -91,7 +91,7 @@ def _tool_turns(filler: Sequence[Passage]) -> Iterator[Message]:
         yield Message("assistant", f"I have read as far as page {page}.")
 
 
-def _taken(plan: Plan, case: Case, steps: Sequence[Step]) -> Iterator[Message]:
+def _taken(plan: RunPlan, case: Case, steps: Sequence[Step]) -> Iterator[Message]:
     """A task's steps so far, each with the world's answers."""
     if case.world is None:
         return

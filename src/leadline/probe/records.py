@@ -19,7 +19,7 @@ Status = Literal[
 """Only the first two are scored. `running` is a task that was interrupted between its steps."""
 
 
-class Settings(Struct, frozen=True, kw_only=True):
+class ProbeSettings(Struct, frozen=True, kw_only=True):
     """The user's choices. In a plan, `samples`, `temperature` and `max_tokens` are filled in."""
 
     depths: tuple[str, ...] = ()
@@ -85,11 +85,11 @@ class Sheet(Struct, frozen=True):
     """Each with its place, from 0 at the filler's start to 1 at its end."""
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class RunPlan(Struct, frozen=True, kw_only=True):
     """Enough to rebuild every prompt."""
 
     subject: Subject
-    settings: Settings
+    settings: ProbeSettings
     suite: Suite
     """With only the chosen cases, in the order in which they are asked."""
     rungs: list[Rung]
@@ -148,3 +148,6 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def passed(self) -> bool:
         return self.status == "passed"
+
+
+Plan, Settings = RunPlan, ProbeSettings

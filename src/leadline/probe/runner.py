@@ -4,16 +4,17 @@ Every choice depends only on the attempts so far, so a resumed run retraces the 
 carries on as the first would have.
 """
 
+import math
 from collections.abc import Sequence
 
 from leadline.conversation import UpstreamError
 from leadline.probe.asking import Asker
-from leadline.probe.grading import unscored
+from leadline.probe.grading import ended_at_baseline, unscored
 from leadline.probe.progress import Pace, Watcher
 from leadline.probe.records import BASELINE, Attempt, Rung
-from leadline.probe.statistics import POOR_BASELINE, Pairs
+from leadline.probe.statistics import FEWEST_CASES, POOR_BASELINE, Pairs
 from leadline.probe.stored import Run, save_attempts
-from leadline.probe.summary import case_scores, score_of
+from leadline.probe.summary import baseline_scores, case_scores, score_of
 from leadline.probe.target import Target
 from leadline.store import Store
 
@@ -31,14 +32,16 @@ class Runner:
         self._samples = run.plan.settings.samples or 1
         self._each_depth = len(run.plan.suite.cases) * self._samples
         self._pace = Pace()
+        self._baseline = 0.0
         self._fresh_load = False
 
     async def measure(self, fresh_load: bool) -> None:
         self._fresh_load = fresh_load
         rungs = self._plan.rungs
         attempts = await self._climb(rungs, 0, {})
-        before = case_scores(attempts)
-        score = score_of(before.values()).score
+        self._asker.ended_at_baseline = ended_at_baseline(attempts)
+        before, scores = baseline_scores(attempts), score_of(case_scores(attempts).values())
+        score = scores.score
         if all(attempt.status == "error" for attempt in attempts[-GIVE_UP_AFTER:]):
             raise UpstreamError(f"The server fails every request: {attempts[-1].reason}")
         if score is None:
@@ -48,6 +51,14 @@ class Runner:
                 f"{self._plan.subject.model} passes {score:.0%} of the cases with no filler, "
                 "so no depth can hold. The run goes on for its scores and timings."
             )
+        elif score * scores.cases < FEWEST_CASES <= len(self._plan.suite.cases):
+            needed = math.ceil(FEWEST_CASES * len(self._plan.suite.cases) / (score * scores.cases))
+            self._watcher.notice(
+                f"{self._plan.subject.model} passes {score * scores.cases:.0f} cases with no "
+                f"filler, and a depth needs {FEWEST_CASES} to hold. That takes at least {needed} "
+                "cases. The run goes on for its scores and timings."
+            )
+        self._baseline = score
         for place in range(1, len(rungs)):
             await self._climb(rungs, place, before)
 
@@ -65,7 +76,6 @@ class Runner:
         limit: int | None = None,
     ) -> list[Attempt]:
         plan, rung = self._plan, rungs[place]
-        baseline = score_of(before.values()).score or 0
         attempts: list[Attempt] = []
         pairs = Pairs()
         self._report(rungs, place, limit, attempts)
@@ -81,7 +91,9 @@ class Runner:
                 self._report(rungs, place, limit, attempts)
             if (score := before.get(case.id)) is not None:
                 pairs.add(score, case_scores(attempts[-self._samples :])[case.id])
-            settled = plan.settings.stop_early and pairs.settled(len(plan.rungs) - 1, baseline)
+            settled = plan.settings.stop_early and pairs.settled(
+                len(plan.rungs) - 1, self._baseline
+            )
             if settled or _hopeless(attempts):
                 break
         return attempts

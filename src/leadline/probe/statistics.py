@@ -11,6 +11,8 @@ ALPHA = 0.05
 MARGIN = 0.15
 """A depth holds if it is shown to lose less than this share of the baseline's score."""
 POOR_BASELINE = 0.5
+FEWEST_CASES = 29
+"""A depth needs this many cases to hold, even if the model passes every one."""
 
 _Z = 1.959964
 _STAKES = {0.15: 0.05, 0.6: 0.7, 0.95: 0.25}

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from leadline.conversation import BadRequest, Request
 from leadline.probe.cases import Case, Suite
-from leadline.probe.grading import graded
+from leadline.probe.grading import ended_at_baseline, graded, with_runaway
 from leadline.probe.prompts import build
-from leadline.probe.records import Attempt, Plan
+from leadline.probe.records import Attempt, RunPlan
 from leadline.probe.summary import Summary, summarise
 from leadline.store import Store
 from leadline.store.runs import AttemptRow, Runs
@@ -21,7 +21,7 @@ from leadline.store.runs import AttemptRow, Runs
 class Run:
     id: int
     started: float
-    plan: Plan
+    plan: RunPlan
     attempts: list[Attempt]
     """In the order in which they were begun."""
     summary: Summary
@@ -76,7 +76,7 @@ def load_run(store: Store, run: int) -> Run:
     """Raises BadRequest if there is no such run."""
     runs = Runs(store)
     row = runs.get(run)
-    plan = json.decode(runs.plan(run), type=Plan)
+    plan = json.decode(runs.plan(run), type=RunPlan)
     attempts = [json.decode(body, type=Attempt) for body in runs.attempts(run)]
     summary = summarise(run, plan, attempts, finished=row.finished is not None)
     return Run(run, row.started, plan, attempts, summary)
@@ -102,6 +102,8 @@ def regrade(store: Store, run: int, suite: Suite | None = None) -> tuple[Run, in
     plan = old.plan if suite is None else _with_expectations(old.plan, suite)
     cases = {case.id: case for case in plan.suite.cases}
     attempts = [graded(a, plan.suite, cases[a.case], plan.settings.mode) for a in old.attempts]
+    ended = ended_at_baseline(attempts)
+    attempts = [with_runaway(attempt, plan, ended) for attempt in attempts]
     summary = summarise(run, plan, attempts, old.summary.finished)
     printed = json.encode(summary) if summary.finished else None
     runs.revise(run, json.encode(plan), map(_row, attempts), printed)
@@ -109,7 +111,7 @@ def regrade(store: Store, run: int, suite: Suite | None = None) -> tuple[Run, in
     return Run(run, old.started, plan, attempts, summary), changed
 
 
-def _with_expectations(plan: Plan, suite: Suite) -> Plan:
+def _with_expectations(plan: RunPlan, suite: Suite) -> RunPlan:
     revised, cases = {case.id: case for case in suite.cases}, []
     for case in plan.suite.cases:
         new = revised.get(case.id)

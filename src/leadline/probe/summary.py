@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, median
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from leadline.probe.records import BASELINE, Attempt, Plan, Settings, Subject
+from leadline.probe.records import BASELINE, Attempt, ProbeSettings, RunPlan, Subject
 from leadline.probe.statistics import POOR_BASELINE, Pairs, Verdict, pass_k, wilson
 
 POSITIONS = 5
@@ -112,7 +112,7 @@ class Summary(Subject, frozen=True, kw_only=True):
     """The first request after a fresh load. None where the server can't be made to reload."""
     sent_per_evaluated: float | None
     """Prompt tokens sent for each that the server evaluated."""
-    settings: Settings
+    settings: ProbeSettings
     notes: list[str]
 
 
@@ -122,6 +122,12 @@ def case_scores(attempts: Iterable[Attempt]) -> dict[str, float | None]:
         case: fmean(marks) if (marks := [a.passed for a in own if a.scored]) else None
         for case, own in _by_case(attempts).items()
     }
+
+
+def baseline_scores(attempts: Iterable[Attempt]) -> dict[str, float | None]:
+    """What each depth is paired with. A cut reply counts as a failure here, as it does at depth.
+    Otherwise a model that is cut equally often everywhere would seem only to lose."""
+    return case_scores(replace(a, status="failed") if a.status == "cut" else a for a in attempts)
 
 
 def paired(before: Mapping[str, float | None], after: Mapping[str, float | None]) -> Pairs:
@@ -134,13 +140,13 @@ def score_of(scores: Iterable[float | None]) -> Score:
     return Score(cases=len(known), score=mean, interval=wilson(sum(known), len(known)))
 
 
-def summarise(run: int, plan: Plan, attempts: Sequence[Attempt], finished: bool) -> Summary:
+def summarise(run: int, plan: RunPlan, attempts: Sequence[Attempt], finished: bool) -> Summary:
     groups: defaultdict[tuple[int, bool], list[Attempt]] = defaultdict(list)
     for attempt in attempts:
         if attempt.status != "running":
             groups[attempt.depth, attempt.guarded].append(attempt)
     baseline = _result(plan, BASELINE, groups[BASELINE, False])
-    before, tests = case_scores(groups[BASELINE, False]), len(plan.rungs) - 1
+    before, tests = baseline_scores(groups[BASELINE, False]), len(plan.rungs) - 1
     depths = []
     for rung in plan.rungs[1:]:
         scores = case_scores(own := groups[rung.depth, False])
@@ -206,7 +212,7 @@ def _unscored_notes(results: Sequence[Result]) -> list[str]:
 
 
 def _guarded(
-    plan: Plan, unguarded: Mapping[str, float | None], attempts: Sequence[Attempt]
+    plan: RunPlan, unguarded: Mapping[str, float | None], attempts: Sequence[Attempt]
 ) -> Guarded | None:
     if not attempts:
         return None
@@ -220,7 +226,7 @@ def _guarded(
     )
 
 
-def _result(plan: Plan, depth: int, attempts: Sequence[Attempt]) -> Result:
+def _result(plan: RunPlan, depth: int, attempts: Sequence[Attempt]) -> Result:
     cases, scores = plan.suite.cases, case_scores(attempts)
     scored = _by_case(attempt for attempt in attempts if attempt.scored)
     firsts = [usage.prompt_tokens for a in attempts if a.steps and (usage := a.steps[0].usage)]
@@ -246,7 +252,7 @@ def _result(plan: Plan, depth: int, attempts: Sequence[Attempt]) -> Result:
     )
 
 
-def _positions(plan: Plan, scores: Mapping[str, float | None]) -> list[Position]:
+def _positions(plan: RunPlan, scores: Mapping[str, float | None]) -> list[Position]:
     bands: defaultdict[int, list[float | None]] = defaultdict(list)
     for case in plan.suite.cases:
         if case.facts:

@@ -52,4 +52,15 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE requests ADD COLUMN flagged INTEGER NOT NULL DEFAULT 0",
         "CREATE INDEX flagged_requests ON requests (number) WHERE flagged",
     ),
+    (  # 5: the evidence for a cap, and how much to quote
+        "ALTER TABLE profiles ADD COLUMN degraded_tokens INTEGER",
+        "ALTER TABLE profiles ADD COLUMN recall_tokens INTEGER",
+        """CREATE TABLE recall_trials (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+            recall_tokens INTEGER NOT NULL,
+            case_id TEXT NOT NULL,
+            body BLOB NOT NULL,
+            PRIMARY KEY (run, recall_tokens, case_id)
+        )""",
+    ),
 )

@@ -18,7 +18,17 @@ class Profile(Struct, frozen=True, kw_only=True):
     caps: bool
     """False when no depth degraded: the model held as deep as it was tried."""
     source: str
+    """`set`, or the run and its work, as in `run 3, tools`."""
     applied: float
+    degraded_tokens: int | None = None
+    """The deepest depth that degraded. Only a run that holds there lifts the cap."""
+    recall_tokens: int | None = None
+    """The most to quote for one turn. None leaves the default."""
+
+    @property
+    def work(self) -> str:
+        """The suite and conditions that measured the depth. Empty if it was set by hand."""
+        return self.source.partition(", ")[2]
 
     @property
     def limit(self) -> int | None:
@@ -78,9 +88,8 @@ class Profiles:
                 "AND (kv_cache IN (:kv_cache, '') OR :kv_cache = '')",
                 {"name": name, "digest": digest, "kv_cache": kv_cache},
             )
-            db.execute(
-                "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, ?, ?)", (name, *astuple(profile)[1:])
-            )
+            values = (name, *astuple(profile)[1:])
+            db.execute(f"INSERT INTO profiles VALUES ({', '.join('?' * len(values))})", values)
 
     def remove(self, model: str) -> int:
         with self._store.write() as db:

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from leadline.cli.commands.profile import apply_runs
+
 _COUNT = click.IntRange(1, 2**31 - 1)
 _THINK: dict[str, bool | str] = {
     "on": True,
@@ -163,7 +165,7 @@ def command(
     from leadline.probe.depths import split_depths
     from leadline.probe.job import Job
     from leadline.probe.outcome import exit_status
-    from leadline.probe.records import Settings
+    from leadline.probe.records import ProbeSettings
     from leadline.probe.suites import load_suite
     from leadline.store import Store
 
@@ -173,7 +175,7 @@ def command(
     if math.isnan(choices["timeout"] + (choices["temperature"] or 0)):
         raise click.UsageError("nan is not a number.")
     with output.exit_statuses(), Store() as store:
-        settings = Settings(
+        settings = ProbeSettings(
             depths=split_depths(",".join(depths)) if depths else (),
             stop_early=not all_cases,
             think=_THINK.get(think or ""),
@@ -196,5 +198,5 @@ def command(
                     upstreams or named, models, upstream_key and f"Bearer {upstream_key}"
                 )
         output.print_results(runs, as_json)
-        applied = not apply or output.apply_runs(store, runs)
+        applied = not apply or apply_runs(store, runs)
     raise SystemExit(exit_status([run.summary for run in runs]) or int(not applied))

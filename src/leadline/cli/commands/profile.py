@@ -1,10 +1,16 @@
 """`leadline profile`."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from leadline.cli.one_server import print_json
+
+if TYPE_CHECKING:
+    from leadline.probe.stored import Run
+    from leadline.store import Store
 
 
 @click.group("profile", invoke_without_command=True)
@@ -55,7 +61,23 @@ def apply(run: int) -> None:
     from leadline.store import Store
 
     with output.exit_statuses(), Store() as store:
-        raise SystemExit(0 if output.apply_runs(store, [load_run(store, run)]) else 1)
+        raise SystemExit(0 if apply_runs(store, [load_run(store, run)]) else 1)
+
+
+def apply_runs(store: "Store", runs: Sequence["Run"]) -> bool:
+    """Apply each run and say what came of it. Returns whether every run had a depth to apply."""
+    from leadline.cli import probe_output as output
+    from leadline.conversation import BadRequest
+    from leadline.probe.profiles import apply_run
+
+    applied = True
+    for run in runs:
+        try:
+            output.print_applied(apply_run(store, run.summary), run.id)
+        except BadRequest as error:
+            output.say(error, stderr=True)
+            applied = False
+    return applied
 
 
 @command.command()
