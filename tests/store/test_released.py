@@ -25,7 +25,9 @@ def within(old, new):
 def test_a_released_store_opens_whole(release, tmp_path):
     default_path().write_bytes(gzip.decompress(release.with_suffix(".db.gz").read_bytes()))
     for command, old in json.loads(release.read_text()).items():
-        assert within(old, json.loads(leadline(*command.split()).stdout)) == old, command
+        text = leadline(*command.split()).stdout
+        new = list(map(json.loads, text.splitlines())) if "log" in command else json.loads(text)
+        assert within(old, new) == old, command
     assert all(leadline("runs", "regrade", run).stderr.startswith("0 of") for run in (1, 2))
     assert leadline("report", 1, 2, "-o", tmp_path / "report.md").exit_code == 0
 

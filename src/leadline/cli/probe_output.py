@@ -7,12 +7,11 @@ from textwrap import indent
 
 from rich import box
 from rich.filesize import decimal
-from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Table
 from rich.text import Text
 
 from leadline.cli.one_server import print_json
-from leadline.cli.terminal import clean_errors, console, plain
+from leadline.cli.terminal import ENGINE, Bars, clean_errors, console, plain, say
 from leadline.conversation import BadRequest, UnknownModel, Unreachable
 from leadline.probe import outcome
 from leadline.probe.profiles import Applied
@@ -20,16 +19,12 @@ from leadline.probe.progress import Watcher
 from leadline.probe.records import Attempt
 from leadline.probe.stored import Run
 from leadline.report import tables
-from leadline.report.comparison import Entry, compare
+from leadline.report.comparison import Contender, compare
 from leadline.report.terminal import Overview
 from leadline.report.text import duration, line, spelled_reply
 from leadline.store.profiles import Profile
 
 _COLOURS = {"held": "green", "degraded": "red", "undecided": "yellow"}
-
-
-def say(text: object, style: str = "", *, stderr: bool = False) -> None:
-    console(stderr=stderr).print(plain(text, style), soft_wrap=True)
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -53,62 +48,33 @@ def exit_statuses() -> Iterator[None]:
             raise SystemExit(status) from None
 
 
-class _Bars(Watcher):
-    """A terminal gets a bar for each run, and anything else a line for each depth and minute."""
-
-    def __init__(self) -> None:
-        self.bars = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TextColumn("{task.fields[left]}", style="dim"),
-            console=console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
-        )
-        self.started, self._began = False, time.monotonic()
-        self._tasks: dict[int, TaskID] = {}
-        self._said: dict[int, tuple[str, float]] = {}
+class _Progress(Watcher):
+    def __init__(self, bars: Bars) -> None:
+        self._bars, self.started = bars, False
 
     def notice(self, text: str) -> None:
-        self.bars.console.print(plain(text), soft_wrap=True)
+        self._bars.notice(text)
 
     def engine(self, label: str, done: int, total: int | None) -> None:
-        self._show(0, label, done, total, decimal(total) if total else "")
+        self._bars.engine(label, done, total)
 
     def advance(self, run: int, label: str, done: int, total: int, seconds: float | None) -> None:
         self.started = True
-        if 0 in self._tasks:
-            self.bars.remove_task(self._tasks.pop(0))
         left = "" if seconds is None else f", up to {duration(seconds)} left"
-        self._show(run, label, done, total, f"{done} of {total}{left}")
-
-    def _show(self, key: int, label: str, done: int, total: int | None, left: str) -> None:
-        label = plain(label).plain
-        if key not in self._tasks:
-            self._tasks[key] = self.bars.add_task(label, total=total, left=left)
-        self.bars.update(
-            self._tasks[key], description=label, completed=done, total=total, left=left
-        )
-        moment = label, (time.monotonic() - self._began) // 60
-        if self._said.get(key) != moment and not self.bars.console.is_interactive:
-            self.notice(f"{label}: {left}" if left else label)
-        self._said[key] = moment
+        self._bars.remove(ENGINE)
+        self._bars.show(run, label, done, total, f"{done} of {total}{left}")
 
 
 @contextmanager
 def watching() -> Iterator[Watcher]:
-    watcher = _Bars()
-    if watcher.bars.console.is_interactive:
-        watcher.bars.start()
-    try:
-        yield watcher
-    except KeyboardInterrupt:
-        if watcher.started:
-            watcher.notice("Interrupted. Every reply is kept: the same command resumes the run.")
-        raise
-    finally:
-        if watcher.bars.console.is_interactive:
-            watcher.bars.stop()
+    with Bars() as bars:
+        watcher = _Progress(bars)
+        try:
+            yield watcher
+        except KeyboardInterrupt:
+            if watcher.started:
+                bars.notice("Interrupted. Every reply is kept: the same command resumes the run.")
+            raise
 
 
 def print_applied(applied: Applied, run: int) -> None:
@@ -180,7 +146,7 @@ def print_results(runs: Sequence[Run], as_json: bool) -> None:
         say(shortfall, "red", stderr=True)
 
 
-def _print_run(entry: Entry) -> None:
+def _print_run(entry: Contender) -> None:
     summary = entry.summary
     say(f"\n{line(summary.model)}", "bold")
     console().print(plain(tables.facts(entry), "dim"))

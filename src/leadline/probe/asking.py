@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from leadline.backends import SHORTEST_REPLY
 from leadline.conversation import Overflow, Request, Unreachable, UpstreamError
 from leadline.guard import Guard, Settings
 from leadline.probe.cases import Case
 from leadline.probe.grading import graded, unscored, with_runaway
 from leadline.probe.prompts import build
-from leadline.probe.records import Attempt, RunPlan, Step
+from leadline.probe.records import READ_IN_PART, WINDOW_CHANGED, Attempt, RunPlan, Step
 from leadline.probe.target import Target
 
 DRAIN_SECONDS = 1800
@@ -91,20 +92,22 @@ class Asker:
     def _delivery_fault(self, step: Step) -> str:
         subject = self._plan.subject
         if step.window != subject.window:
-            return f"the window changed from {subject.window:,} tokens to {step.window:,}"
+            return f"{WINDOW_CHANGED} from {subject.window:,} tokens to {step.window:,}"
         least = step.sent_tokens * (0.97 if subject.exact else 0.75) - (
             16 if subject.exact else 400
         )
         if step.usage and step.usage.prompt_tokens < least:
-            return f"the server read {step.usage.prompt_tokens:,} of {step.sent_tokens:,} tokens"
+            return f"{READ_IN_PART} {step.usage.prompt_tokens:,} of {step.sent_tokens:,} tokens"
         return ""
 
     async def _drain(self, request: Request, attempt: Attempt) -> None:
         """A server may go on with a request whose client has left, and the next would be timed
-        while it waits. So wait for one token, asked for on the same filler to keep the cache."""
+        while it waits. So wait for a short reply, on the same filler to keep the cache."""
         patience = max(DRAIN_SECONDS, self._timeout)
         try:
-            await self._ask(replace(request, max_tokens=1), attempt.guard_limit, patience)
+            await self._ask(
+                replace(request, max_tokens=SHORTEST_REPLY), attempt.guard_limit, patience
+            )
         except TimeoutError:
             raise Unreachable(f"The server at {self._backend.url} has stopped answering.") from None
         except (Overflow, UpstreamError):

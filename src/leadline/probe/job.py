@@ -10,9 +10,8 @@ from msgspec import json
 from msgspec.structs import replace
 from xxhash import xxh3_128_hexdigest
 
-from leadline.backends import USUAL_PORTS, Backend, connect, find_servers
+from leadline.backends import USUAL_PORTS, Backend, connect, find_servers, full_name
 from leadline.backends.http import server_url
-from leadline.backends.ollama import full_name
 from leadline.conversation import BadRequest, LeadlineError, Request, UnknownModel, Unreachable
 from leadline.engine import DEFAULT_MODEL, start_engine
 from leadline.probe import filler, kv_cache
@@ -141,7 +140,7 @@ class Job:
     ) -> Run:
         """Probe one model. `log` and `cache` are for an engine that was started for this run."""
         settings, runs = self.settings, Runs(self.store)
-        if settings.num_ctx and not backend.sets_window and not log:
+        if settings.num_ctx and not backend.takes_num_ctx and not log:
             raise BadRequest(f"{backend.kind} fixes its window at launch, so leave out --num-ctx.")
         model = await backend.model(
             Request(model=name, num_ctx=settings.num_ctx, authorization=authorization)

@@ -8,7 +8,7 @@ from statistics import median_high
 from msgspec import json
 from msgspec.structs import replace
 
-from leadline.backends import Model
+from leadline.backends import SHORTEST_REPLY, Model
 from leadline.conversation import BadRequest, Request, UpstreamError
 from leadline.probe import filler
 from leadline.probe.cases import Case, Suite, tool
@@ -130,7 +130,8 @@ class _Sizer:
         """With no tokenizer, learn from one real request how far off the estimate is."""
         case = self.plan.suite.cases[0]
         passages = await self.passages_for(min(self.plan.subject.window // 4, 4000), whole=False)
-        request = self._target.addressed(replace(build(self.plan, case, passages), max_tokens=1))
+        request = replace(build(self.plan, case, passages), max_tokens=SHORTEST_REPLY)
+        request = self._target.addressed(request)
         if (usage := (await self._target.backend.complete(request)).usage) and usage.prompt_tokens:
             scale = usage.prompt_tokens / await self.size(case, passages)
             self.plan, self._sizes = replace(self.plan, scale=scale), {}

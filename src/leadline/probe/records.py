@@ -18,6 +18,9 @@ Status = Literal[
 ]
 """Only the first two are scored. `running` is a task that was interrupted between its steps."""
 
+WINDOW_CHANGED, READ_IN_PART = "the window changed", "the server read"
+"""How the reason begins for an `undelivered` attempt that did get a reply."""
+
 
 class ProbeSettings(Struct, frozen=True, kw_only=True):
     """The user's choices. In a plan, `samples`, `temperature` and `max_tokens` are filled in."""
@@ -144,6 +147,12 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def scored(self) -> bool:
         return self.status in ("passed", "failed")
+
+    @property
+    def unanswered(self) -> bool:
+        """Whether its last request got no reply, and so has no entry in `steps`."""
+        replied = self.reason.startswith((WINDOW_CHANGED, READ_IN_PART))
+        return self.status in ("timeout", "error", "undelivered") and not replied
 
     @property
     def passed(self) -> bool:

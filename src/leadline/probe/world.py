@@ -20,6 +20,8 @@ _REPEATS_IN_A_LOOP = 3
 class Grade(NamedTuple):
     kind: str
     reason: str = ""
+    step: int = 0
+    """The step that caused it, from 1. It is 0 if that was the last."""
 
 
 class Play:
@@ -32,7 +34,8 @@ class Play:
         self._faults = Counter(world.faults)
         self._steps = 0
         self._repeats: Counter[tuple[str, str]] = Counter()
-        self._changed_by: dict[tuple[str, str], str] = {}
+        self._changed_by: dict[tuple[str, str], tuple[str, int]] = {}
+        """For each changed field, the tool and the step."""
         self._slip: Grade | None = None
 
     def step(self, text: str, calls: Sequence[ToolCall]) -> list[str]:
@@ -78,13 +81,13 @@ class Play:
         self._slip = None
         for field, value in action.sets.items():
             if record.get(field) != (value := _filled(value, arguments)):
-                record[field], self._changed_by[name, field] = value, call.name
+                record[field], self._changed_by[name, field] = value, (call.name, self._steps)
                 self._repeats.clear()
         return json.dumps({k: v for k, v in record.items() if not k.startswith("_")})
 
     def _slipped(self, kind: str, reason: str) -> str:
         """A mistake that the model may still put right."""
-        self._slip = Grade(kind, reason)
+        self._slip = Grade(kind, reason, self._steps)
         return f"Error: {reason}."
 
     def _why_stopped(self, text: str) -> Grade:
@@ -115,15 +118,14 @@ class Play:
         """A change that the task never called for."""
         steps = {call.name for call in self._world.solution}
         for name, field in self._wrong():
-            tool = self._changed_by.get((name, field))
-            if tool is None:
+            if (name, field) not in self._changed_by:
                 continue
+            tool, step = self._changed_by[name, field]
             given = _PLACEHOLDER.search(str(self._world.actions[tool].sets[field]))
             if tool not in steps or given or name not in self._world.goal:
                 kind = "wrong-arguments" if tool in steps else "wrong-tool"
-                return Grade(
-                    kind, f"{tool} set {field} of {name} to {quote(self._state[name][field])}"
-                )
+                value = quote(self._state[name][field])
+                return Grade(kind, f"{tool} set {field} of {name} to {value}", step)
         return None
 
 

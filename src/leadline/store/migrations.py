@@ -63,4 +63,31 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (run, recall_tokens, case_id)
         )""",
     ),
+    (  # 6: searching the ledger, and each request's messages
+        "ALTER TABLE requests ADD COLUMN time REAL NOT NULL DEFAULT 0",
+        "ALTER TABLE requests ADD COLUMN outcome TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE requests ADD COLUMN codes TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE requests ADD COLUMN conversation TEXT NOT NULL DEFAULT ''",
+        """UPDATE requests SET (time, outcome, codes) = (
+            SELECT
+                json_extract(entry, '$.time'),
+                CASE
+                    WHEN json_extract(entry, '$.error') = '' THEN
+                        CASE WHEN json_extract(entry, '$.compacted')
+                        THEN 'compacted' ELSE 'whole' END
+                    WHEN json_extract(entry, '$.status') = 499 THEN 'cancelled'
+                    WHEN json_extract(entry, '$.status') BETWEEN 400 AND 499 THEN 'refused'
+                    ELSE 'failed'
+                END,
+                json_extract(entry, '$.error') || ' ' || json_extract(entry, '$.flags')
+            FROM (SELECT CAST(body AS TEXT) AS entry)
+        ) WHERE json_valid(CAST(body AS TEXT))""",
+        "CREATE INDEX requests_by_conversation ON requests (conversation)",
+        """CREATE TABLE outlines (
+            number INTEGER PRIMARY KEY REFERENCES requests ON DELETE CASCADE,
+            bytes_so_far INTEGER NOT NULL,
+            body BLOB NOT NULL
+        )""",
+        "CREATE INDEX outlines_by_age ON outlines (bytes_so_far)",
+    ),
 )

@@ -161,6 +161,7 @@ def command(
 
     Exit status: 0 held, 10 degraded, 11 undecided, 2 usage, 3 unreachable, 1 other errors.
     """
+    from leadline.backends import bearer
     from leadline.cli import probe_output as output
     from leadline.probe.depths import split_depths
     from leadline.probe.job import Job
@@ -194,9 +195,7 @@ def command(
                 runs = job.on_engine(engine or "ollama", models, caches)
             else:
                 named = os.environ.get("LEADLINE_UPSTREAM", "").replace(",", " ").split()
-                runs = job.on_servers(
-                    upstreams or named, models, upstream_key and f"Bearer {upstream_key}"
-                )
+                runs = job.on_servers(upstreams or named, models, bearer(upstream_key))
         output.print_results(runs, as_json)
         applied = not apply or apply_runs(store, runs)
     raise SystemExit(exit_status([run.summary for run in runs]) or int(not applied))

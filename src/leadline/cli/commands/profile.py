@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from leadline.cli.one_server import print_json
+from leadline.cli.terminal import say
 
 if TYPE_CHECKING:
     from leadline.probe.stored import Run
@@ -34,7 +35,7 @@ def list_profiles(as_json: bool) -> None:
     if as_json:
         print_json(profiles)
     elif not profiles:
-        output.say("There are no profiles yet. Make one with `leadline probe --apply`.")
+        say("There are no profiles yet. Make one with `leadline probe --apply`.")
     else:
         output.print_profiles(profiles)
 
@@ -49,7 +50,7 @@ def set_depth(model: str, tokens: int) -> None:
     from leadline.store import Store
 
     with output.exit_statuses(), Store() as store:
-        output.say(output.effect(set_profile(store, model, tokens)))
+        say(output.effect(set_profile(store, model, tokens)))
 
 
 @command.command()
@@ -75,7 +76,7 @@ def apply_runs(store: "Store", runs: Sequence["Run"]) -> bool:
         try:
             output.print_applied(apply_run(store, run.summary), run.id)
         except BadRequest as error:
-            output.say(error, stderr=True)
+            say(error, stderr=True)
             applied = False
     return applied
 
@@ -103,7 +104,7 @@ def import_file(file: Path) -> None:
 
     with output.exit_statuses(), Store() as store:
         for profile in import_profiles(store, file):
-            output.say(output.effect(profile))
+            say(output.effect(profile))
 
 
 @command.command()
@@ -118,4 +119,4 @@ def remove(model: str) -> None:
     with output.exit_statuses(), Store() as store:
         profiles_named(store, model)
         Profiles(store).remove(model)
-    output.say(f"Removed the profile of {model}.")
+    say(f"Removed the profile of {model}.")

@@ -3,6 +3,7 @@
 import click
 
 from leadline.cli.one_server import print_json
+from leadline.cli.terminal import say
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -29,7 +30,7 @@ def list_runs(as_json: bool) -> None:
     if as_json:
         print_json(runs)
     elif not runs:
-        output.say("There are no runs yet. Make one with `leadline probe`.")
+        say("There are no runs yet. Make one with `leadline probe`.")
     else:
         output.print_table(
             ["Run", "Started", "Model", "Suite", "Verdict", "Safe depth"],
@@ -70,7 +71,7 @@ def regrade(run: int, suite: str | None, as_json: bool) -> None:
 
     with output.exit_statuses(), Store() as store:
         regraded, changed = regrade(store, run, load_suite(suite) if suite else None)
-        output.say(f"{changed} of {len(regraded.attempts)} verdicts changed.", stderr=True)
+        say(f"{changed} of {len(regraded.attempts)} verdicts changed.", stderr=True)
         output.print_results([regraded], as_json)
 
 
@@ -84,4 +85,4 @@ def delete(runs: tuple[int, ...]) -> None:
 
     with output.exit_statuses(), Store() as store:
         Runs(store).delete(runs)
-    output.say(f"Deleted run {', '.join(map(str, runs))}.")
+    say(f"Deleted run {', '.join(map(str, runs))}.")

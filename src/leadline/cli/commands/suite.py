@@ -3,6 +3,7 @@
 import click
 
 from leadline.cli.one_server import print_json
+from leadline.cli.terminal import say
 
 
 @click.group("suite", invoke_without_command=True)
@@ -30,7 +31,7 @@ def check(names: tuple[str, ...]) -> None:
 
     With no name, the built-in suites are checked. The exit status is 1 if a case is unproven.
     """
-    from leadline.cli.probe_output import exit_statuses, say
+    from leadline.cli.probe_output import exit_statuses
     from leadline.probe.checking import check_suite
     from leadline.probe.suites import BUILT_IN, load_suite
 
