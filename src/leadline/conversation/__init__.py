@@ -13,7 +13,7 @@ from leadline.conversation.errors import (
     Unsupported,
     UpstreamError,
 )
-from leadline.conversation.receipt import Check, Flag, Receipt, Section
+from leadline.conversation.receipt import Check, Flag, Reading, Receipt, Section
 from leadline.conversation.reply import Finish, Reply, Usage
 from leadline.conversation.request import Attachment, Json, Kind, Message, Request, Role, ToolCall
 
@@ -29,6 +29,7 @@ __all__ = [
     "Message",
     "Overflow",
     "PoolFull",
+    "Reading",
     "Receipt",
     "Reply",
     "Request",

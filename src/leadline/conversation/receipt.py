@@ -1,5 +1,7 @@
 """The account of what Leadline did to one request. It holds no prompt text."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 
@@ -31,6 +33,19 @@ class Section(Struct, frozen=True):
     """The first and last index of each run."""
 
 
+class Reading(Struct, frozen=True):
+    """What became of a document that was longer than the window."""
+
+    way: Literal["joined", "merged", "excerpt"]
+    document_tokens: int
+    share: float
+    """How much of the document the model was shown, from 0 to 1."""
+    parts: int = 1
+    calls: int = 1
+    prompt_tokens: int = 0
+    """The sum over all the calls. The receipt's other counts are those of the largest."""
+
+
 class Receipt(Struct, kw_only=True):
     """`original - evicted + recalled + marker = forwarded`, always."""
 
@@ -53,6 +68,7 @@ class Receipt(Struct, kw_only=True):
     """Messages that were forwarded in part."""
     sections: list[Section] = []
     """The parts of a compacted prompt."""
+    reading: Reading | None = None
     flags: list[Flag] = []
     checks: list[Check] = []
     """One for each attempt, where the request declares or expects something of its reply."""

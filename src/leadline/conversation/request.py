@@ -51,6 +51,8 @@ class Message(Struct, frozen=True):
     """The client marked this tool result as an error."""
     pinned: bool = False
     """The client asked that this message is never left out or shrunk."""
+    folded: str = ""
+    """System text that was put into `text`, for a template that takes no late system message."""
     wire: Json | None = None
     """The message as the client sent it, with the fields that aren't modelled."""
     edited: bool = False
@@ -84,6 +86,8 @@ class Request(Struct, frozen=True, kw_only=True):
     max_tokens: int | None = None
     num_ctx: int | None = None
     """The window to ask Ollama for. Other servers fix theirs at launch."""
+    tokenizer: str | None = None
+    """The user's `--tokenizer` setting for this model. It never comes from a client."""
     options: Json = {}
     """Sampling and loading settings under Ollama's names: `temperature`, `seed`, `stop`..."""
     stream: bool = False
