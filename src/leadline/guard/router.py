@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from cachetools import TTLCache
 
+from leadline.admission import Admission
 from leadline.backends import Listing, connect, full_name
 from leadline.backends.base import unknown_model
 from leadline.backends.http import server_url
@@ -37,10 +38,9 @@ class Router:
         self._owners: TTLCache[str, Guard] = TTLCache(1024, 5)
         self._silent: TTLCache[str, bool] = TTLCache(len(self.urls), 30)
         self._notices = Notices()
-        self._line = asyncio.Lock()
+        self._turns: Admission[Guard] = Admission(lambda guard, running: guard in running)
+        self._switching = asyncio.Lock()
         self._active: Guard | None = None
-        self._running = 0
-        self._idle = asyncio.Event()
 
     async def aclose(self) -> None:
         await self._connections.aclose()
@@ -111,21 +111,16 @@ class Router:
     @asynccontextmanager
     async def turn_of(self, guard: Guard, authorization: str | None) -> AsyncIterator[None]:
         """If exclusive, one server works at a time, so one turn must never wait for another."""
-        if self._exclusive:
-            async with self._line:
+        if not self._exclusive:
+            yield
+            return
+        async with self._turns.turn(guard):
+            async with self._switching:
                 if self._active is not guard:
                     await self._switch(guard, authorization)
-        self._running += 1
-        try:
             yield
-        finally:
-            self._running -= 1
-            self._idle.set()
 
     async def _switch(self, guard: Guard, authorization: str | None) -> None:
-        while self._running:
-            self._idle.clear()
-            await self._idle.wait()
         self._active = None
         listed, _ = await self._ask_all(authorization)
         for other, listing in listed:

@@ -10,8 +10,10 @@ from leadline.dialects import DIALECTS
 from leadline.guard import Router
 from leadline.proxy import embeddings, listing
 from leadline.proxy.access import Access
-from leadline.proxy.call import Call, as_error, error_response
+from leadline.proxy.bodies import Bodies, Body
 from leadline.proxy.generation import Generation, count_tokens
+from leadline.proxy.incoming import Incoming, as_error, error_response
+from leadline.proxy.lifecycle import Lifecycle
 from leadline.proxy.live import Monitor, RunPage
 from leadline.proxy.relay import relay
 from leadline.proxy.settings import ProxySettings
@@ -19,7 +21,7 @@ from leadline.proxy.settings import ProxySettings
 GRACE_SECONDS = 5
 """How long running replies may go on after Leadline is told to stop."""
 
-Route = Callable[[Call], Awaitable[web.StreamResponse]]
+Route = Callable[[Incoming], Awaitable[web.StreamResponse]]
 
 _ALIASES = {"/chat/completions": "/v1/chat/completions", "/responses": "/v1/responses"}
 _GETS: dict[str, Route] = {
@@ -34,12 +36,18 @@ _GETS: dict[str, Route] = {
 def build_app(settings: ProxySettings, router: Router, run_page: RunPage | None) -> web.Application:
     access = Access(settings)
     monitor = Monitor(router, access, run_page)
-    observers = [monitor.observe]
-    generation = Generation(settings.keep_alive, observers)
+    bodies, lifecycle = Bodies(), Lifecycle(monitor)
+
+    async def generate(incoming: Incoming) -> web.StreamResponse:
+        return await lifecycle.run(Generation(incoming, settings.keep_alive))
+
+    async def embed(incoming: Incoming) -> web.StreamResponse:
+        return await lifecycle.run(embeddings.Embedding(incoming))
+
     posts: dict[str, Route] = {
-        **dict.fromkeys(DIALECTS, generation.answer),
+        **dict.fromkeys(DIALECTS, generate),
         "/v1/messages/count_tokens": count_tokens,
-        **dict.fromkeys(embeddings.ROUTES, embeddings.Embeddings([monitor.observe]).answer),
+        **dict.fromkeys(embeddings.ROUTES, embed),
         "/api/show": listing.ollama_show,
     }
 
@@ -64,10 +72,14 @@ def build_app(settings: ProxySettings, router: Router, run_page: RunPage | None)
             route = (
                 listing.openai_model if path.startswith("/v1/models/") else _GETS.get(path, relay)
             )
-        return await route(Call(request, path, access.authorization(request), router))
+        body = Body(request, bodies)
+        try:
+            return await route(Incoming(request, path, access.authorization(request), router, body))
+        finally:
+            body.release()
 
     async def stop(_: web.Application) -> None:
-        generation.stop_within(GRACE_SECONDS)
+        lifecycle.stop_within(GRACE_SECONDS)
 
     app = web.Application(middlewares=[gate])
     app.on_response_prepare.append(access.add_cors)

@@ -2,10 +2,7 @@
 
 import asyncio
 import struct
-import time
 from base64 import b64encode
-from collections.abc import Sequence
-from secrets import token_hex
 from typing import Annotated, Literal
 
 from aiohttp import web
@@ -15,8 +12,9 @@ from leadline.backends.vectors import EmbedRequest, Input, Vectors
 from leadline.conversation import BadRequest, Json, Receipt
 from leadline.dialects import body
 from leadline.dialects.base import receipt_field
-from leadline.proxy.call import Call, as_error, error_response
-from leadline.proxy.record import Observer, Record
+from leadline.proxy.incoming import Incoming
+from leadline.proxy.lifecycle import Responder
+from leadline.proxy.record import Record
 from leadline.proxy.stream import receipt_headers
 
 ROUTES = OLLAMA, OLD_OLLAMA, OPENAI = "/api/embed", "/api/embeddings", "/v1/embeddings"
@@ -34,50 +32,38 @@ class _Body(Struct):
     encoding_format: Literal["float", "base64"] | None = None
 
 
-class Embeddings:
-    def __init__(self, observers: Sequence[Observer]) -> None:
-        self._observers = observers
+class Embedding(Responder):
+    routine = True
 
-    async def answer(self, call: Call) -> web.Response:
-        record = Record(id=token_hex(8), started=time.time(), route=call.path)
-        try:
-            response = await _answer(call, record)
-        except Exception as failure:
-            error = as_error(failure)
-            record.status, record.error = error.status, error.code
-            response = error_response(call.path, error)
-        response.headers.update(receipt_headers(record.id, record.receipt))
-        # Indexing makes requests by the thousand, which would push every chat out of the ledger.
-        if record.receipt or record.error:
-            record.seconds = time.time() - record.started
-            for observe in self._observers:
-                observe(record)
+    async def respond(self) -> web.Response:
+        response = await _answer(self.incoming, self.record)
+        response.headers.update(receipt_headers(self.record.id, self.record.receipt))
         return response
 
 
-async def _answer(call: Call, record: Record) -> web.Response:
-    fields = await call.json()
+async def _answer(incoming: Incoming, record: Record) -> web.Response:
+    fields = await incoming.json()
     typed = body.read(fields, _Body)
     body.read(fields.get("options") or {}, Json, "$.options")
     record.model = typed.model[:200]
     request = EmbedRequest(
         model=typed.model,
-        inputs=_inputs(typed, call.path),
+        inputs=_inputs(typed, incoming.path),
         dimensions=typed.dimensions or None,
         truncate=bool(typed.truncate),
-        authorization=call.authorization,
-        route=call.path,
+        authorization=incoming.authorization,
+        route=incoming.path,
         extra=body.unmodelled(fields, _Body),
     )
-    async with call.router.turn(request.model, call.authorization) as guard:
+    async with incoming.router.turn(request.model, incoming.authorization) as guard:
         answer, record.receipt = await guard.embed(request)
     if record.receipt:
         record.receipt.request_id = record.id
-    same_protocol = (guard.backend.api == "ollama") != (call.path == OPENAI)
+    same_protocol = (guard.backend.api == "ollama") != (incoming.path == OPENAI)
 
     def write() -> bytes:
         kept = answer.extra if same_protocol else {}
-        return _write(call.path, typed, answer, kept, record.receipt)
+        return _write(incoming.path, typed, answer, kept, record.receipt)
 
     data = write() if len(answer.vectors) <= _FEW_VECTORS else await asyncio.to_thread(write)
     return web.Response(body=data, content_type="application/json")

@@ -1,14 +1,16 @@
-"""What is known of a request once it is over."""
+"""What is known of a request as it runs, and once it is over."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import Protocol
 
 from msgspec import Struct
 
-from leadline.conversation import Receipt, TooLong, Usage
+from leadline.conversation import Receipt, Request, TooLong, Usage
 
 
 class Record(Struct, kw_only=True):
-    """The receipt's flags and checks may quote a reply. Nothing else here holds any text."""
+    """`request` holds the prompt, and the receipt's flags and checks may quote a reply. So an
+    observer doesn't keep a record once the request is over."""
 
     id: str
     started: float
@@ -21,6 +23,10 @@ class Record(Struct, kw_only=True):
     error: str = ""
     """The error's code."""
     receipt: Receipt | None = None
+    request: Request | None = None
+    """The request as it was fitted, or as it was decoded if it wasn't."""
+    sizes: Sequence[int] = ()
+    """The tokens of each of its messages, if they were counted."""
     too_long: TooLong | None = None
     """The refusal, with its sizes, of a prompt that couldn't be fitted."""
     safe_depth: int | None = None
@@ -31,5 +37,11 @@ class Record(Struct, kw_only=True):
     seconds: float = 0
 
 
-Observer = Callable[[Record], None]
-"""Called on the event loop, so it must not wait or raise."""
+class Observer(Protocol):
+    """Its methods are called on the event loop, so they must not wait or raise."""
+
+    def begin(self, record: Record) -> None:
+        """A request has arrived."""
+
+    def observe(self, record: Record) -> None:
+        """A request is over."""

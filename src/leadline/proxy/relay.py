@@ -11,7 +11,7 @@ from leadline.backends.http import stream_headers
 from leadline.conversation import BadRequest, UnknownModel, Unsupported
 from leadline.dialects import DIALECTS, body
 from leadline.proxy import embeddings
-from leadline.proxy.call import Call
+from leadline.proxy.incoming import Incoming
 
 _RUNS_A_MODEL = re.compile(
     "complet|chat|generate|infill|responses|messages|embed|rerank|score|classify|pooling"
@@ -31,49 +31,49 @@ _NOT_RELAYED = re.compile(
 )
 
 
-async def relay(call: Call) -> web.StreamResponse:
-    backend, data = await destination(call)
-    if call.http.method == "POST" and call.path in (*backend.refuses_overflow, *_LOADS):
-        guard = await call.router.guard(backend.url, call.authorization)
-        async with call.router.turn_of(guard, call.authorization):
-            return await relay_to(backend, call, data)
-    return await relay_to(backend, call, data)
+async def relay(incoming: Incoming) -> web.StreamResponse:
+    backend, data = await destination(incoming)
+    if incoming.http.method == "POST" and incoming.path in (*backend.refuses_overflow, *_LOADS):
+        guard = await incoming.router.guard(backend.url, incoming.authorization)
+        async with incoming.router.turn_of(guard, incoming.authorization):
+            return await relay_to(backend, incoming, data)
+    return await relay_to(backend, incoming, data)
 
 
-async def destination(call: Call) -> tuple[Backend, bytes | None]:
+async def destination(incoming: Incoming) -> tuple[Backend, bytes | None]:
     """The server that has the model named, or else the first that speaks this path's API.
 
     The body is None unless it had to be read.
     """
-    router, data = call.router, None
+    router, data = incoming.router, None
     if len(router.urls) == 1:
-        return (await router.find("", call.authorization)).backend, None
-    model = call.http.query.get("model") or call.path.partition("/v1/models/")[2]
-    if call.http.can_read_body and not call.path.startswith("/api/blobs/"):
-        data = await call.read()
+        return (await router.find("", incoming.authorization)).backend, None
+    model = incoming.http.query.get("model") or incoming.path.partition("/v1/models/")[2]
+    if incoming.http.can_read_body and not incoming.path.startswith("/api/blobs/"):
+        data = await incoming.read()
         with suppress(BadRequest):
-            model = model_named(data)
+            model = model_named(data, incoming.http.charset)
     with suppress(UnknownModel):
         if model:
-            return (await router.find(model, call.authorization)).backend, data
-    backends = [guard.backend for guard in await router.guards(call.authorization)]
-    api = "ollama" if call.path.startswith("/api/") or call.path == "/" else "openai"
+            return (await router.find(model, incoming.authorization)).backend, data
+    backends = [guard.backend for guard in await router.guards(incoming.authorization)]
+    api = "ollama" if incoming.path.startswith("/api/") or incoming.path == "/" else "openai"
     return next((b for b in backends if b.api == api), backends[0]), data
 
 
-def model_named(data: bytes) -> str:
-    fields = body.parse(data)
+def model_named(data: bytes, charset: str | None = None) -> str:
+    fields = body.parse(data, charset)
     return body.read(fields.get("model") or fields.get("name") or "", str, "$.model")
 
 
-async def relay_to(backend: Backend, call: Call, data: bytes | None) -> web.StreamResponse:
-    http = call.http
-    _refuse_unguarded(backend, call)
+async def relay_to(backend: Backend, incoming: Incoming, data: bytes | None) -> web.StreamResponse:
+    http = incoming.http
+    _refuse_unguarded(backend, incoming)
     headers = _relayed(http.headers)
     if http.method == "POST":
-        headers.update(stream_headers(call.path))
-    if call.authorization:
-        headers["Authorization"] = call.authorization
+        headers.update(stream_headers(incoming.path))
+    if incoming.authorization:
+        headers["Authorization"] = incoming.authorization
     if headers.pop("Content-Encoding", None):  # The body has been decoded on its way in.
         headers.pop("Content-Length", None)
     async with backend.http.open(
@@ -92,19 +92,19 @@ async def relay_to(backend: Backend, call: Call, data: bytes | None) -> web.Stre
         except (ClientError, ConnectionError):
             if http.transport:  # A clean end would pass half a reply off as whole.
                 http.transport.abort()
-    if call.path in _CHANGES_MODELS:
+    if incoming.path in _CHANGES_MODELS:
         backend.forget()
     return response
 
 
-def _refuse_unguarded(backend: Backend, call: Call) -> None:
-    path = call.path
-    if call.http.method in ("GET", "HEAD", "DELETE") or path.endswith(_ONLY_COUNTS):
+def _refuse_unguarded(backend: Backend, incoming: Incoming) -> None:
+    path = incoming.path
+    if incoming.http.method in ("GET", "HEAD", "DELETE") or path.endswith(_ONLY_COUNTS):
         return
     if _RUNS_A_MODEL.search(path) and path not in backend.refuses_overflow:
         raise Unsupported(
-            f"Leadline can't guard {call.http.method} {path}, where {backend.kind} might cut the "
-            f"input in silence. POST to one of: {', '.join(_GUARDED)}."
+            f"Leadline can't guard {incoming.http.method} {path}, where {backend.kind} might cut "
+            f"the input in silence. POST to one of: {', '.join(_GUARDED)}."
         )
 
 

@@ -1,6 +1,7 @@
 """A streamed answer. It begins as late as it can, so that early errors keep their status."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from time import monotonic
 
@@ -27,7 +28,6 @@ class Stream:
 
     def __init__(self, http: web.Request, dialect: Dialect, patience: float) -> None:
         self.response = web.StreamResponse()
-        self.first_piece: float | None = None
         self._http, self._dialect = http, dialect
         self._answer: Answer | None = None
         self._last_write = monotonic()
@@ -36,12 +36,13 @@ class Stream:
     def close(self) -> None:
         self._ticker.cancel()
 
-    async def send(self, answer: Answer) -> None:
+    async def send(self, answer: Answer, on_first_piece: Callable[[], None]) -> None:
         self._answer, dialect = answer, self._dialect
-        seen = []
+        seen: list[Reply] = []
         async with aclosing(answer.pieces()) as pieces:
             async for piece in pieces:
-                self.first_piece = self.first_piece or monotonic()
+                if not seen:
+                    on_first_piece()
                 seen.append(piece)
                 if piece.finish:
                     self.close()

@@ -68,14 +68,15 @@ class Exchange(Answer):
         seen: list[Reply] = []
         while True:
             pool, claim = self._runner.pools[self.plan.model.name], self._claim()
-            await pool.enter(claim)
             try:
-                async with aclosing(self._runner.backend.generate(self.plan.forwarded)) as pieces:
+                async with (
+                    pool.turn(claim),
+                    aclosing(self._runner.backend.generate(self.plan.forwarded)) as pieces,
+                ):
                     async for piece in pieces:
                         yield self._note(piece, seen)
                 return
             except PoolFull:
-                pool.ran_out(claim)
                 if seen or claim.caution == Caution.MOST:
                     raise
             except Overflow as refusal:
@@ -85,8 +86,6 @@ class Exchange(Answer):
             except LeadlineError:
                 self._runner.backend.forget()
                 raise
-            finally:
-                pool.leave(claim)
 
     async def _ask_aids(self) -> None:
         """Not in `begin`: other models may take minutes, and a stream needs its keep-alives."""

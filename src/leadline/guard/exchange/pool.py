@@ -1,9 +1,13 @@
 """Takes turns on a KV cache that turns out to be shared between a server's slots."""
 
-import asyncio
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
 from enum import IntEnum
 
 from msgspec import Struct
+
+from leadline.admission import Admission
+from leadline.conversation import PoolFull
 
 
 class Caution(IntEnum):
@@ -25,31 +29,23 @@ class Claim(Struct, eq=False):
 
 
 class Pool:
-    """First come, first served, so that a large request isn't starved by small ones."""
-
     def __init__(self) -> None:
         self._caution = Caution.NOTHING
-        self._running: set[Claim] = set()
-        self._line = asyncio.Lock()
-        self._freed = asyncio.Event()
+        self._admission = Admission(self._fits)
 
-    async def enter(self, claim: Claim) -> None:
-        if self._caution:
-            async with self._line:
-                while self._running and self._need(claim) > claim.window:
-                    self._freed.clear()
-                    await self._freed.wait()
-        claim.caution = self._caution
-        self._running.add(claim)
+    @asynccontextmanager
+    async def turn(self, claim: Claim) -> AsyncIterator[None]:
+        async with self._admission.turn(claim):
+            claim.caution = self._caution
+            try:
+                yield
+            except PoolFull:
+                # Requests that fail together raise the caution once.
+                self._caution = max(self._caution, Caution(min(claim.caution + 1, Caution.MOST)))
+                raise
 
-    def leave(self, claim: Claim) -> None:
-        self._running.discard(claim)
-        self._freed.set()
-
-    def ran_out(self, claim: Claim) -> None:
-        """Requests that fail together raise the caution once."""
-        self._caution = max(self._caution, Caution(min(claim.caution + 1, Caution.MOST)))
-
-    def _need(self, claim: Claim) -> int:
-        claims = [*self._running, claim]
-        return sum(c.most if self._caution == Caution.MOST else c.likely for c in claims)
+    def _fits(self, claim: Claim, running: Collection[Claim]) -> bool:
+        if self._caution == Caution.NOTHING:
+            return True
+        needs = (c.most if self._caution == Caution.MOST else c.likely for c in (*running, claim))
+        return sum(needs) <= claim.window

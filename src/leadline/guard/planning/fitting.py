@@ -26,19 +26,19 @@ class Fitting:
         self._threads = ThreadPoolExecutor(4, "leadline-fit")
 
     async def sizes(self, request: Request, model: Model, tool_tokens: int) -> Sizes:
-        return await self._run(request, model, lambda fitter: fitter.sizes(request, tool_tokens))
+        return await self.run(request, model, lambda fitter: fitter.sizes(request, tool_tokens))
 
     async def fit(
         self, request: Request, model: Model, room: Room, recall: bool, aids: Aids
     ) -> Fitted:
-        return await self._run(
+        return await self.run(
             request, model, lambda fitter: fitter.fit(request, room, recall=recall, aids=aids)
         )
 
     async def in_thread(self, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
 
-    async def _run(self, request: Request, model: Model, work: Callable[[Fitter], T]) -> T:
+    async def run(self, request: Request, model: Model, work: Callable[[Fitter], T]) -> T:
         fitter = self._fitters.get(model.meter)
         if fitter is None:
             fitter = self._fitters[model.meter] = Fitter(model.meter)
