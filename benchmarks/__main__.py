@@ -1,12 +1,16 @@
 import json
 import subprocess
 from collections.abc import Iterable, Sequence
+from itertools import product, starmap
 from pathlib import Path
 
 import click
 
 from benchmarks import commands, compare, embedder, load, peers, quality, routes, speed
-from benchmarks.rig import LEADLINE, TEMPLATES
+from benchmarks.agents import served
+from benchmarks.agents.measures import MEASURES
+from benchmarks.contestants import BASELINES, Contestant
+from benchmarks.rig import LEADLINE, TEMPLATES, run_rig
 
 data_option = click.option(
     "--data", envvar="LEADLINE_TEST_DATA", required=True, type=Path, show_envvar=True
@@ -15,6 +19,12 @@ family_option = click.option(
     "--family", type=click.Choice(list(TEMPLATES)), default="llama", show_default=True
 )
 seed_option = click.option("--seed", default=0, show_default=True)
+only_option = click.option(
+    "--only",
+    multiple=True,
+    help=f"A contestant: {', '.join(peers.NAMES + BASELINES)}, or the path of another checkout. "
+    "Leadline's options may follow its name.",
+)
 
 
 @click.group()
@@ -24,12 +34,12 @@ def main() -> None:
 
 @main.command("compare")
 @click.argument("parts", nargs=-1, type=click.Choice(compare.PARTS))
-@click.option("--only", multiple=True, type=click.Choice(peers.NAMES), help="Proxies to run.")
+@only_option
 @data_option
 @seed_option
 def compare_command(parts: Sequence[str], only: Sequence[str], data: Path, seed: int) -> None:
     """Install the peers, and print the named parts of the table, or all."""
-    comparison = compare.Comparison(list(filter(_installs, only or peers.NAMES)), data, seed)
+    comparison = compare.Comparison(_installed(only or (*peers.NAMES, "newest")), data, seed)
     rows = (row for part in parts or compare.PARTS for row in getattr(comparison, part)())
     _table(["Measure", *comparison.names], rows)
 
@@ -47,8 +57,26 @@ def compare_command(parts: Sequence[str], only: Sequence[str], data: Path, seed:
 def quality_command(names: Sequence[str], data: Path, family: str, seed: int, proxy: str) -> None:
     """Measure what reaches the model through one proxy, in detail."""
     for name in names or quality.MEASURES:
-        figures = quality.run(name, proxy, data, family, seed)
+        with run_rig(data, family, quality.MEASURES[name].WINDOW, proxy) as rig:
+            figures = quality.measure(name, rig, data, seed)
         click.echo(json.dumps({"measure": name, "family": family} | figures, ensure_ascii=False))
+
+
+@main.command("agents")
+@only_option
+@click.option("--window", "windows", multiple=True, default=served.WINDOWS, show_default=True)
+@click.option("--kind", type=click.Choice(["all", "native", "text", "led"]), default="all")
+@data_option
+def agents_command(only: Sequence[str], windows: Sequence[int], kind: str, data: Path) -> None:
+    """Replay real coding runs, and see whether what each next move needed was in view."""
+    columns = (*MEASURES, "prefill", "full", "failed")
+
+    def row(window: int, name: str) -> list[object]:
+        figures = served.run(Contestant(name), window, data)[kind]
+        return [f"{window:,}", name, *(figures.get(column, "") for column in columns)]
+
+    names = _installed(only or peers.NAMES + BASELINES)
+    _table(["Window", "Contestant", *columns], starmap(row, product(windows, names)))
 
 
 @main.command("embedded")
@@ -87,6 +115,10 @@ def load_command(names: Sequence[str], data: Path, family: str) -> None:
             failures += not figures["holds"]
             click.echo(json.dumps({"case": name} | figures))
     raise SystemExit(failures)
+
+
+def _installed(names: Sequence[str]) -> list[str]:
+    return [name for name in names if name not in peers.NAMES or _installs(name)]
 
 
 def _installs(name: str) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import commands, first_token, peers, quality, speed
+from benchmarks.contestants import Contestant
 from benchmarks.standin import Json
 
 Row = list[object]
@@ -48,19 +49,24 @@ class Comparison:
         ]
         yield ["LoCoMo questions with all their evidence", *_cells("{percent}% of {of}", results)]
 
+    def beam(self) -> Iterator[Row]:
+        results = [self._quality("beam", name) for name in self.names]
+        yield ["BEAM: the user's evidence turns in view", *_cells("{percent}%", results)]
+
     def prefill(self) -> Iterator[Row]:
-        cell, plain = "{times_floor} ({fullness_percent}% full)", f"{peers.LEADLINE} --no-recall"
+        cell = "{times_floor} ({fullness_percent}% full)"
         for shape, chat in (("an agent run", False), ("a chat", True)):
             results = [self._quality("prefill", name, chat=chat) for name in self.names]
             yield [f"Tokens evaluated in {shape}, times the floor", *_cells(cell, results)]
-            own = quality.run("prefill", plain, self.data, "llama", self.seed, chat=chat)
+            own = self._quality("prefill", "Leadline --no-recall", chat=chat)
             yield self._ours("The same with `--no-recall`", *_cells(cell, [own]))
 
     def first_token(self) -> Iterator[Row]:
-        lines = [peers.command(name, first_token.WINDOW) for name in self.names]
+        lines = [peers.command(name, first_token.WINDOW) for name in self._proxies]
         results = [first_token.run(line, self.seed) for line in lines]
+        cells = dict(zip(self._proxies, _cells("{mean} ({median}, {worst})", results), strict=True))
         label = "Seconds to first token on a real model: mean (median, worst)"
-        yield [label, *_cells("{mean} ({median}, {worst})", results)]
+        yield [label, *(cells.get(name, "") for name in self.names)]
 
     def probe(self) -> Iterator[Row]:
         with first_token.run_model() as engine, TemporaryDirectory() as folder:
@@ -72,16 +78,21 @@ class Comparison:
 
     def speed(self) -> Iterator[Row]:
         with speed.run_bench(self.data, "llama") as bench:
-            results = speed.run(bench, self.names, self.seed)
+            results = speed.run(bench, self._proxies, self.seed)
         for case, label in _SPEEDS.items():
-            yield [label, *(results[name].get(case, "not run") for name in self.names)]
+            cells = {name: figures.get(case, "not run") for name, figures in results.items()}
+            yield [label, *(cells.get(name, "") for name in self.names)]
+
+    @property
+    def _proxies(self) -> list[str]:
+        """Baselines and other checkouts are not timed."""
+        return [name for name in self.names if name in peers.NAMES]
 
     def _ours(self, label: str, cell: object) -> Row:
         return [label, *(cell if name == "Leadline" else "" for name in self.names)]
 
     def _quality(self, measure: str, name: str, family: str = "llama", **options: int) -> Json:
-        command = peers.command(name, quality.MEASURES[measure].WINDOW)
-        return quality.run(measure, command, self.data, family, self.seed, **options)
+        return quality.run(measure, Contestant(name), self.data, family, self.seed, **options)
 
 
 PARTS = (*quality.MEASURES, "first_token", "probe", "speed")

@@ -26,6 +26,8 @@ TEMPLATES = {
     "nemo": "mistralai-Mistral-Nemo-Instruct-2407",
 }
 REPLY_TOKENS = 256
+RENDER_ONLY = ("--skip-chat-parsing",)
+"""A llama-server that needn't parse replies renders the same prompts several times as fast."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,7 @@ class Rig:
         return json.loads(reply)["prompt"] if status == 200 else None
 
     def count(self, text: str) -> int:
-        body = json.dumps({"content": text}).encode()
-        return len(json.loads(exchange(self.upstream.judge, "/tokenize", body)[1])["tokens"])
+        return len(self.upstream.tokenize(text))
 
     def _body(self, messages: Sequence[Json], tools: Sequence[Json]) -> bytes:
         body = {"model": self.model, "messages": messages, "max_tokens": REPLY_TOKENS}

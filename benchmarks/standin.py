@@ -3,15 +3,21 @@ every other route, so a proxy sees a llama-server whose model replies at once.""
 
 import http.client
 import json
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 from threading import Thread
 from typing import Any
 
 Json = dict[str, Any]
 CHAT = "/v1/chat/completions"
+
+_TURN = re.compile(r"(?=<\|(?:im_start|start_header_id|start_of_role)\|>)")
+"""No token spans a special token, so each turn of these templates is counted only once."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,11 @@ class StandIn(ThreadingHTTPServer):
         self.prompts: list[Prompt] = []
         self._refusals: dict[bytes, tuple[int, bytes]] = {}
         """A proxy may send one refused prompt again a thousand times."""
+        self.tokenize = lru_cache(1 << 13)(self._tokenize)
+
+    def _tokenize(self, text: str, opens_prompt: bool = False) -> list[int]:
+        body = json.dumps({"content": text, "add_special": opens_prompt}).encode()
+        return json.loads(exchange(self.judge, "/tokenize", body)[1])["tokens"]
 
     def chat(self, data: bytes) -> tuple[int, bytes]:
         if data in self._refusals:
@@ -48,8 +59,8 @@ class StandIn(ThreadingHTTPServer):
         if status != 200:
             return status, rendered
         text = json.loads(rendered)["prompt"]
-        counting = json.dumps({"content": text, "add_special": True}).encode()
-        tokens = json.loads(exchange(self.judge, "/tokenize", counting)[1])["tokens"]
+        first, *later = _TURN.split(text)
+        tokens = list(chain(self.tokenize(first, True), *map(self.tokenize, later)))
         if len(tokens) >= self.window:
             return self._refusals.setdefault(data, exchange(self.judge, CHAT, data))
         body = json.loads(data)

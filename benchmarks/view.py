@@ -10,10 +10,11 @@ from benchmarks.standin import Json
 Count = Callable[[str], int]
 
 _MARKUP_TOKENS = 5
-"""About what a chat template puts around one message."""
+_CALL_TOKENS = 25
+"""About what a chat template puts around one message, and around one call."""
 _ESCAPED_BREAK = re.compile(r"\\+[nr]")
 _LINE_NUMBER = re.compile(r"^[ \t]*\d+(?:[\t:|→]|[ \t]*$)", re.MULTILINE)
-_LAYOUT = re.compile(r"\\+t|[\s\\]+")
+_LAYOUT = re.compile(r"\\+t?|\s+")
 
 
 def strings(value: object) -> Iterator[str]:
@@ -43,7 +44,9 @@ def texts(message: Json) -> list[str]:
 
 def size(messages: Sequence[Json], count: Count) -> int:
     """About how many tokens the messages take. Give it a `count` that caches."""
-    return sum(_MARKUP_TOKENS + sum(map(count, texts(message))) for message in messages)
+    calls = sum(len(message.get("tool_calls") or ()) for message in messages)
+    words = sum(count(text) for message in messages for text in texts(message))
+    return words + _MARKUP_TOKENS * len(messages) + _CALL_TOKENS * calls
 
 
 @lru_cache(1 << 12)

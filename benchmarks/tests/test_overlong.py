@@ -6,6 +6,7 @@ from benchmarks import overlong
 from benchmarks.rig import TEMPLATES, run_rig
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("family", TEMPLATES)
 def test_every_shape_comes_through_whole(test_data, family):
     with run_rig(test_data, family, overlong.WINDOW) as rig:
