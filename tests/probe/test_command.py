@@ -282,3 +282,29 @@ def test_runs_are_listed_shown_regraded_and_deleted(tmp_path):
     assert leadline("runs", "delete", 1, 2).exit_code == 2
     assert leadline("runs", "delete", 1).exit_code == 0
     assert json.loads(leadline("runs", "--json").stdout) == []
+
+
+@pytest.mark.parametrize("suite", ["lookup", "tools"])
+def test_a_dry_run_generates_nothing_and_foretells_the_cost(suite):
+    arguments = ["--suite", suite, "--cases", 26, "--depths", "2000,4000"]
+    with simulate(oracle(load_suite(suite))) as server:
+        cost = probe(server, *arguments, "--dry-run")
+        assert (server.asks, cost["seconds"], cost["status"]) == ([], None, 0)
+        assert json.loads(leadline("runs", "--json").stdout) == []
+        printed = leadline("probe", "--upstream", server.url, *arguments).stderr
+        later = probe(server, *arguments, "--dry-run")
+    summary = stored(1).summary
+    evaluated = sum(r.timing.evaluated_tokens for r in (summary.baseline, *summary.depths))
+    assert cost["calls"] == len(server.asks)
+    assert cost["evaluated_tokens"] == pytest.approx(evaluated, rel=0.1)
+    assert printed.index("78 calls") < printed.index("baseline")
+    assert (later["speed_from_run"], later["seconds"] > 0) == (1, True)
+
+
+def test_a_quick_run_halves_its_way_to_the_cliff(tmp_path):
+    depths = "100,200,400,600,800,1000,1200,1400"
+    with simulate(cliff) as server:
+        result = probe(server, "--suite", echo_suite(tmp_path, 29), "--depths", depths, "--quick")
+    assert [depth["tokens"] for depth in result["depths"]] == [600, 800, 1000]
+    assert (result["safe_tokens"], result["status"]) == (600, 10)
+    assert leadline("report", "-o", tmp_path / "report.md").exit_code == 0

@@ -2,12 +2,16 @@
 
 import json
 
+import pytest
+
 from leadline.conversation import Reply
 from leadline.engine.process import call
 from leadline.judge import judge
+from leadline.probe import asking
+from leadline.probe.suites import load_suite
 from tests.support.probing import echo, echo_suite, leadline, probe, stored
 from tests.support.proxy import proxy_for
-from tests.support.simulated import reader, simulate
+from tests.support.simulated import oracle, reader, simulate
 
 
 def profiles():
@@ -100,3 +104,27 @@ def test_profiles_are_set_exported_removed_and_imported(tmp_path):
     assert profiles() == before
     path.write_text(path.read_text().replace("6000", "-1"))
     assert "out of range" in leadline("profile", "import", path).stderr
+
+
+@pytest.mark.parametrize(("confused_past", "chosen"), [(200, 128), (9999, None)])
+def test_the_size_of_quotes_changes_only_on_evidence(monkeypatch, confused_past, chosen):
+    class Quoting:
+        """A guard whose model answers only while the quotes are few enough."""
+
+        def __init__(self, backend, settings):
+            self.backend, self.size = backend, settings.recall_tokens or 400
+
+        async def complete(self, request):
+            server.model = answers if self.size < confused_past else lambda ask: "No idea."
+            return await self.backend.complete(request), None
+
+    answers = oracle(load_suite("lookup"))
+    monkeypatch.setattr(asking, "Guard", Quoting)
+    with simulate(answers) as server:
+        arguments = ["--suite", "lookup", "--cases", 29, "--depths", 1100]
+        result = probe(server, *arguments, "--guarded", "--apply")
+    assert [trial["tokens"] for trial in result["recall"]] == [None, 128, 256]
+    assert [trial["tokens"] for trial in result["recall"] if trial["chosen"]] == [chosen]
+    assert "chosen" in leadline("runs", "show", 1).stdout
+    leadline("profile", "set", "sim", 900)
+    assert [profile["recall_tokens"] for profile in profiles()] == [chosen]

@@ -14,6 +14,7 @@ from leadline.cli.one_server import print_json
 from leadline.cli.terminal import ENGINE, Bars, clean_errors, console, plain, say
 from leadline.conversation import BadRequest, UnknownModel, Unreachable
 from leadline.probe import outcome
+from leadline.probe.cost import Cost
 from leadline.probe.profiles import Applied
 from leadline.probe.progress import Watcher
 from leadline.probe.records import Attempt
@@ -21,7 +22,7 @@ from leadline.probe.stored import Run
 from leadline.report import tables
 from leadline.report.comparison import Contender, compare
 from leadline.report.terminal import Overview
-from leadline.report.text import duration, line, spelled_reply
+from leadline.report.text import duration, line, p_value, percent, spelled_reply
 from leadline.store.profiles import Profile
 
 _COLOURS = {"held": "green", "degraded": "red", "undecided": "yellow"}
@@ -55,6 +56,10 @@ class _Progress(Watcher):
     def notice(self, text: str) -> None:
         self._bars.notice(text)
 
+    def cost(self, cost: Cost, run: int, done: int) -> None:
+        resumed = f" It resumes after {done:,} attempts." if done else ""
+        self._bars.notice(f"Run {run}: {_planned(cost)}{resumed}\n{_costed(cost)}")
+
     def engine(self, label: str, done: int, total: int | None) -> None:
         self._bars.engine(label, done, total)
 
@@ -77,17 +82,46 @@ def watching() -> Iterator[Watcher]:
             raise
 
 
+def print_costs(costs: Sequence[Cost], as_json: bool) -> None:
+    if as_json:
+        print_json(costs[0] if len(costs) == 1 else costs)
+    else:
+        for cost in costs:
+            say(f"{_planned(cost)}\n{_costed(cost)}")
+
+
+def _planned(cost: Cost) -> str:
+    depths = ", ".join(f"{depth:,}" for depth in cost.depths)
+    return (
+        f"{cost.cases} {cost.suite} cases for {cost.model}, unpadded and at {depths} of "
+        f"{cost.window:,} tokens."
+    )
+
+
+def _costed(cost: Cost) -> str:
+    speed = "No earlier run of this model on this server gives a speed."
+    if cost.seconds is not None:
+        speed = f"At the speed of run {cost.speed_from_run}, that takes {duration(cost.seconds)}."
+    work = (
+        f"If no depth stops early: {cost.calls:,} calls, and about {cost.evaluated_tokens:,} "
+        f"prompt tokens to evaluate. {speed}"
+    )
+    return "\n".join([work, *cost.notes])
+
+
 def print_applied(applied: Applied, run: int) -> None:
     profile = applied.profile
     if applied.kept_because:
         say(
-            f"The cap of {profile.safe_tokens:,} tokens on {profile.model} stays: "
+            f"The safe depth of {profile.safe_tokens:,} tokens for {profile.model} stays: "
             f"{applied.kept_because}. To replace it, remove it with `leadline profile remove`, "
             f"and then use `leadline profile apply {run}`.",
             stderr=True,
         )
     else:
         say(effect(profile), stderr=True)
+    if profile.recall_tokens:
+        say(f"It quotes at most {profile.recall_tokens:,} tokens for a turn.", stderr=True)
 
 
 def effect(profile: Profile) -> str:
@@ -162,6 +196,20 @@ def _print_run(entry: Contender) -> None:
     for table in filter(None, (part(entry) for part in parts)):
         say(f"\n{table.title}", "bold")
         print_table(table.header, [list(map(_cell, row)) for row in table.cells])
+    if summary.recall:
+        say("\nHow much to quote", "bold")
+        rows = [
+            (
+                f"{t.tokens:,}" if t.tokens else "default",
+                percent(t.score),
+                t.gained,
+                t.lost,
+                p_value(t.p_value),
+                "chosen" * t.chosen,
+            )
+            for t in summary.recall
+        ]
+        print_table(["Tokens", "Score", "Gained", "Lost", "p", ""], rows)
     say("")
     if summary.first_call_seconds is not None:
         say(f"The first call after a fresh load took {duration(summary.first_call_seconds)}.")

@@ -25,7 +25,7 @@ class Asker:
     ) -> None:
         self._target, self._backend, self._plan, self._save = target, target.backend, plan, save
         self._timeout = timeout
-        self._guards: dict[int, Guard] = {}
+        self._guards: dict[tuple[int, int | None], Guard] = {}
         self.ended_at_baseline: set[str] = set()
 
     async def finish(self, attempt: Attempt, case: Case, passages: int) -> Attempt:
@@ -56,19 +56,20 @@ class Asker:
     async def _ask_twice(self, request: Request, attempt: Attempt) -> Step:
         """If the error was the server's death, the second try ends the run with nothing stored."""
         try:
-            return await self._ask(request, attempt.guard_limit, self._timeout)
+            return await self._ask(request, attempt, self._timeout)
         except UpstreamError:
             await asyncio.sleep(0.2)
-            return await self._ask(request, attempt.guard_limit, self._timeout)
+            return await self._ask(request, attempt, self._timeout)
 
-    async def _ask(self, request: Request, limit: int | None, timeout: float) -> Step:
+    async def _ask(self, request: Request, attempt: Attempt, timeout: float) -> Step:
         backend, request = self._backend, self._target.addressed(request)
         started = time.perf_counter()
         async with asyncio.timeout(timeout):
-            if limit is None:
+            if attempt.guard_limit is None:
                 reply, receipt = await backend.complete(request), None
             else:
-                reply, receipt = await self._guard(limit).complete(request)
+                guard = self._guard(attempt.guard_limit, attempt.recall_tokens)
+                reply, receipt = await guard.complete(request)
         seconds = time.perf_counter() - started
         sent = receipt.forwarded_tokens if receipt else await self._target.count(request)
         return Step(
@@ -83,11 +84,11 @@ class Asker:
             flags=tuple(receipt.flags) if receipt else (),
         )
 
-    def _guard(self, limit: int) -> Guard:
-        if limit not in self._guards:
-            settings = Settings(safe_depth=limit)
-            self._guards[limit] = Guard(self._backend, settings)
-        return self._guards[limit]
+    def _guard(self, limit: int, recall_tokens: int | None) -> Guard:
+        if (limit, recall_tokens) not in self._guards:
+            settings = Settings(safe_depth=limit, recall_tokens=recall_tokens)
+            self._guards[limit, recall_tokens] = Guard(self._backend, settings)
+        return self._guards[limit, recall_tokens]
 
     def _delivery_fault(self, step: Step) -> str:
         subject = self._plan.subject
@@ -105,9 +106,7 @@ class Asker:
         while it waits. So wait for a short reply, on the same filler to keep the cache."""
         patience = max(DRAIN_SECONDS, self._timeout)
         try:
-            await self._ask(
-                replace(request, max_tokens=SHORTEST_REPLY), attempt.guard_limit, patience
-            )
+            await self._ask(replace(request, max_tokens=SHORTEST_REPLY), attempt, patience)
         except TimeoutError:
             raise Unreachable(f"The server at {self._backend.url} has stopped answering.") from None
         except (Overflow, UpstreamError):

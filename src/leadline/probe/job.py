@@ -16,13 +16,15 @@ from leadline.conversation import BadRequest, LeadlineError, Request, UnknownMod
 from leadline.engine import DEFAULT_MODEL, start_engine
 from leadline.probe import filler, kv_cache
 from leadline.probe.cases import Suite
+from leadline.probe.cost import Cost, cost_of
 from leadline.probe.planning import make_plan
-from leadline.probe.profiles import guard_profile
+from leadline.probe.profiles import guard_profile, in_force
 from leadline.probe.progress import Watcher
 from leadline.probe.records import ProbeSettings, Subject
 from leadline.probe.runner import Runner
 from leadline.probe.statistics import FEWEST_CASES
 from leadline.probe.stored import Run, finish_run, load_run
+from leadline.probe.summary import Summary
 from leadline.probe.target import Target
 from leadline.store import Store
 from leadline.store.runs import Runs
@@ -37,6 +39,9 @@ class Job:
     resume: bool = True
     applying: bool = False
     """The result is to be applied, so a guarded pass uses it rather than an older profile."""
+    dry: bool = False
+    """Generate and store nothing. There are then no runs, only `costs`."""
+    costs: list[Cost] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         """Say at once if no depth can hold. A run that is to be applied is then refused."""
@@ -51,7 +56,7 @@ class Job:
             f"Too few cases for a depth to hold: this run has {asked}, and even a model that "
             f"never slips needs {FEWEST_CASES}. {cure}; about 120 suit a model that sometimes does."
         )
-        if self.applying:
+        if self.applying and not self.dry:
             raise BadRequest(f"{warning} There would be nothing to apply.")
         self.watcher.notice(warning)
 
@@ -78,18 +83,17 @@ class Job:
                     arguments=kv_cache.VERBOSE_LOG[kind],
                     progress=self.watcher.engine,
                 ) as engine:
-                    runs.append(
-                        asyncio.run(self._on_own(engine.url, engine.model, engine.log_path, cache))
-                    )
+                    own = self._on_own(engine.url, engine.model, engine.log_path, cache)
+                    runs += asyncio.run(own)
         return self._done(runs)
 
     def _done(self, runs: list[Run]) -> list[Run]:
         Runs(self.store).retire([run.id for run in runs])
         return runs
 
-    async def _on_own(self, url: str, name: str, log: Path, cache: str | None) -> Run:
+    async def _on_own(self, url: str, name: str, log: Path, cache: str | None) -> list[Run]:
         async with connect(url) as backend:
-            return await self.run(backend, name, log=log, cache=cache)
+            return await self._probe(backend, name, log=log, cache=cache)
 
     async def _on_servers(
         self,
@@ -126,10 +130,10 @@ class Job:
         for name in names:
             if runs:
                 await backend.unload(runs[-1].plan.subject.model, authorization)
-            runs.append(await self.run(backend, name, authorization))
+            runs += await self._probe(backend, name, authorization)
         return runs
 
-    async def run(
+    async def _probe(
         self,
         backend: Backend,
         name: str,
@@ -137,8 +141,8 @@ class Job:
         *,
         log: Path | None = None,
         cache: str | None = None,
-    ) -> Run:
-        """Probe one model. `log` and `cache` are for an engine that was started for this run."""
+    ) -> list[Run]:
+        """One model's run, unless this is dry. `log` and `cache` are for an engine of its own."""
         settings, runs = self.settings, Runs(self.store)
         if settings.num_ctx and not backend.takes_num_ctx and not log:
             raise BadRequest(f"{backend.kind} fixes its window at launch, so leave out --num-ctx.")
@@ -161,13 +165,19 @@ class Job:
         if number is None:
             if log:
                 subject = kv_cache.with_allocation(subject, log.read_text("utf-8", "replace"))
-            plan = await make_plan(target, subject, self.suite, settings)
+            plan = await make_plan(target, subject, self.suite, settings, calibrate=not self.dry)
             if ignored := kv_cache.ignored_setting(subject):
                 self.watcher.notice(ignored)
                 plan.notes.append(ignored)
+            if self.dry:
+                self.costs.append(cost_of(self.store, plan, None, self.applying))
+                return []
             number = runs.create(model.name, self.suite.name, key, json.encode(plan))
         run = load_run(self.store, number)
-        self.watcher.notice(_opening(run))
+        self.costs.append(cost_of(self.store, run.plan, run, self.applying))
+        if self.dry:
+            return []
+        self.watcher.cost(self.costs[-1], number, len(run.attempts))
 
         fresh_load = not run.attempts and (
             await backend.unload(model.name, authorization) or log is not None
@@ -176,30 +186,24 @@ class Job:
         try:
             await runner.measure(fresh_load)
             if settings.guarded:
-                summary = load_run(self.store, number).summary
-                notify = self.watcher.notice
-                if profile := guard_profile(self.store, summary, self.applying, notify):
-                    await runner.measure_guarded(profile.safe_tokens)
+                await self._guarded(runner, load_run(self.store, number).summary)
         except LeadlineError:
             self.watcher.notice(f"Run {number} stopped. The same command takes it up again.")
             raise
-        return finish_run(self.store, number)
+        return [finish_run(self.store, number)]
+
+    async def _guarded(self, runner: Runner, summary: Summary) -> None:
+        profile = guard_profile(self.store, summary, self.applying, self.watcher.notice)
+        if profile:
+            await runner.measure_guarded(profile.safe_tokens, profile.recall_tokens)
+        if self.applying and (summary.safe_tokens or in_force(self.store, summary)):
+            await runner.try_recall_sizes(profile.limit if profile else None)
 
     def _key(self, subject: Subject) -> str:
         """Equal for two commands whose attempts could stand in one run."""
         text = filler.file_text(self.settings.filler)
         settings = replace(self.settings, timeout=0)
         return xxh3_128_hexdigest(json.encode((subject, settings, self.suite, text)))
-
-
-def _opening(run: Run) -> str:
-    plan = run.plan
-    depths = ", ".join(f"{rung.depth:,}" for rung in plan.rungs[1:])
-    resumed = f" It resumes after {len(run.attempts)} attempts." if run.attempts else ""
-    return (
-        f"Run {run.id}: {len(plan.suite.cases)} {plan.suite.name} cases for {plan.subject.model}, "
-        f"unpadded and at {depths} of {plan.subject.window:,} tokens.{resumed}"
-    )
 
 
 async def _share_out(

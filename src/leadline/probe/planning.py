@@ -14,19 +14,27 @@ from leadline.probe import filler
 from leadline.probe.cases import Case, Suite, tool
 from leadline.probe.depths import choose_depths
 from leadline.probe.prompts import build
-from leadline.probe.records import BASELINE, ProbeSettings, Rung, RunPlan, Sheet, Subject
+from leadline.probe.records import (
+    BASELINE,
+    TOKENS_FOR_A_STEP,
+    CaseSize,
+    ProbeSettings,
+    Rung,
+    RunPlan,
+    Sheet,
+    Subject,
+)
 from leadline.probe.sheets import in_families, make_sheets
 from leadline.probe.target import Target
 
 SAMPLING_TEMPERATURE = 0.7
 THINKING_TOKENS = 4096
-_TOKENS_FOR_A_STEP = 80
-"""Room kept for each step of a task: a call and its result."""
 
 
 async def make_plan(
-    target: Target, subject: Subject, suite: Suite, settings: ProbeSettings
+    target: Target, subject: Subject, suite: Suite, settings: ProbeSettings, calibrate: bool = True
 ) -> RunPlan:
+    """Nothing is generated without `calibrate`, so an estimated count may then be further off."""
     backend, model, random = target.backend, target.model, Random(settings.seed)
     cases = in_families(random.sample(suite.cases, len(suite.cases)))[: settings.cases]
     heads = _by_head(suite, cases)
@@ -47,7 +55,7 @@ async def make_plan(
         sheets=make_sheets(cases, random),
     )
     sizer = _Sizer(target, plan)
-    if not model.meter.exact:
+    if calibrate and not model.meter.exact:
         await sizer.calibrate()
 
     heads = _by_head(suite, cases, plan.sheets)
@@ -56,7 +64,7 @@ async def make_plan(
     longest = max(bare[c.id] - size for own, size in zip(heads, typical, strict=True) for c in own)
     steps = max(case.world.max_steps if case.world else 0 for case in cases)
     slack = model.window // (200 if model.meter.exact else 20) + 1
-    room = (plan.settings.max_tokens or 0) + longest + steps * _TOKENS_FOR_A_STEP + slack
+    room = (plan.settings.max_tokens or 0) + longest + steps * TOKENS_FOR_A_STEP + slack
     advice = "Raise --num-ctx" if backend.sets_window else "Start the server with a larger window"
     depths, notes = choose_depths(settings, model.window, max(typical), model.window - room, advice)
 
@@ -67,7 +75,12 @@ async def make_plan(
             counts |= dict.fromkeys((c.id for c in own), await sizer.passages_for(depth - size))
         rungs.append(Rung(depth, [counts[case.id] for case in cases]))
     used = sizer.plan.filler[: max(rungs[-1].passages)]
-    return replace(sizer.plan, rungs=rungs, filler=used, notes=notes)
+    sizes: dict[str, CaseSize] = {}
+    for head, own in enumerate(heads):
+        shared = await sizer.size(replace(own[0], prompt=".", history=[]), 0)
+        sizes |= {case.id: CaseSize(head, shared, max(bare[case.id] - shared, 1)) for case in own}
+    in_order = [sizes[case.id] for case in cases]
+    return replace(sizer.plan, rungs=rungs, filler=used, notes=notes, sizes=in_order)
 
 
 def _filled_in(settings: ProbeSettings, suite: Suite, model: Model) -> ProbeSettings:

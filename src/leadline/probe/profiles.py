@@ -21,12 +21,18 @@ _CONDITIONS = ("filler", "filler_in", "mode", "think")
 class Applied(Struct, frozen=True):
     profile: Profile
     kept_because: str = ""
-    """Why the earlier cap stayed. Empty if the run's own depth was stored."""
+    """Why the earlier depth stayed. Empty if the run's own depth was stored."""
 
 
 def apply_run(store: Store, summary: Summary) -> Applied:
     """Raises BadRequest for a run that is unfinished or has no safe depth."""
-    applied = _merged(_in_force(store, summary), summary)
+    old, chosen = in_force(store, summary), [trial for trial in summary.recall if trial.chosen]
+    if old and chosen and summary.finished and summary.safe_tokens is None:
+        applied = Applied(old, f"run {summary.run} has no safe depth")
+    else:
+        applied = _merged(old, summary)
+    for trial in chosen:
+        applied = replace(applied, profile=replace(applied.profile, recall_tokens=trial.tokens))
     Profiles(store).put(applied.profile)
     return applied
 
@@ -35,7 +41,7 @@ def guard_profile(
     store: Store, summary: Summary, applying: bool, notify: Callable[[str], None]
 ) -> Profile | None:
     """The profile for a guarded pass: the one that `serve` would use, else this run's."""
-    profile = _in_force(store, summary)
+    profile = in_force(store, summary)
     if summary.safe_tokens and applying:
         profile = _merged(profile, replace(summary, finished=True)).profile
     elif summary.safe_tokens and not (profile and profile.caps):
@@ -49,7 +55,7 @@ def guard_profile(
     return None
 
 
-def _in_force(store: Store, summary: Summary) -> Profile | None:
+def in_force(store: Store, summary: Summary) -> Profile | None:
     return choose(Profiles(store).named(summary.model), summary.digest, summary.kv_cache)[0]
 
 

@@ -3,6 +3,7 @@
 from collections import deque
 from statistics import fmean
 
+from leadline.probe.cost import Cost
 from leadline.probe.records import Attempt
 
 
@@ -11,6 +12,9 @@ class Watcher:
 
     def notice(self, text: str) -> None:
         pass
+
+    def cost(self, cost: Cost, run: int, done: int) -> None:
+        """Before a run's first call. A resumed run has `done` some attempts already."""
 
     def engine(self, label: str, done: int, total: int | None) -> None:
         """An engine's progress in fetching and starting."""

@@ -2,13 +2,16 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from leadline.conversation import Flag, ToolCall, Usage
 from leadline.probe.cases import Suite
 
 BASELINE = 0
 """The depth of the unpadded prompts."""
+
+TOKENS_FOR_A_STEP = 80
+"""The usual size of one step of a task: a call and its result."""
 
 Mode = Literal["native", "prompted"]
 Place = Literal["history", "system"]
@@ -42,6 +45,8 @@ class ProbeSettings(Struct, frozen=True, kw_only=True):
     seed: int = 0
     stop_early: bool = True
     guarded: bool = False
+    quick: bool | UnsetType = UNSET
+    """Search the depths by halving. Unset, it is left out of the key by which a run resumes."""
 
 
 class Subject(Struct, frozen=True, kw_only=True):
@@ -88,6 +93,15 @@ class Sheet(Struct, frozen=True):
     """Each with its place, from 0 at the filler's start to 1 at its end."""
 
 
+class CaseSize(Struct, frozen=True, array_like=True):
+    """The tokens of a case's prompt with no filler."""
+
+    head: int
+    """Cases with one number here have the same system text, tools and facts."""
+    shared: int
+    own: int
+
+
 class RunPlan(Struct, frozen=True, kw_only=True):
     """Enough to rebuild every prompt."""
 
@@ -102,6 +116,7 @@ class RunPlan(Struct, frozen=True, kw_only=True):
     scale: float = 1
     """The server's tokens for each one counted here, where the tokenizer is out of reach."""
     notes: list[str] = []
+    sizes: list[CaseSize] = []
 
     def facts_of(self, case: str) -> dict[str, float]:
         """All the facts in a case's prompts, with their places."""
@@ -132,6 +147,10 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sample: int = 0
     guard_limit: int | None = None
     """The safe depth that the guard kept this attempt inside. None if it was unguarded."""
+    recall_tokens: int | None = None
+    """The most that the guard could quote. None is its default."""
+    trial: bool = False
+    """It was asked only to choose how much to quote."""
     status: Status
     kind: str = ""
     """`ok`, the name of the failure, or else the status."""

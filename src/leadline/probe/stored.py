@@ -1,6 +1,6 @@
 """Runs in the store: reading, writing and regrading them. None of it needs a model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from leadline.probe.prompts import build
 from leadline.probe.records import Attempt, RunPlan
 from leadline.probe.summary import Summary, summarise
 from leadline.store import Store
-from leadline.store.runs import AttemptRow, Runs
+from leadline.store.runs import AttemptRow, Runs, TrialRow
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,20 @@ class Run:
     """In the order in which they were begun."""
     summary: Summary
     """For an unfinished run, of the attempts so far."""
+    trials: Sequence[Attempt] = ()
+    """The attempts that choose how much to quote."""
+
+    def place(self, attempt: Attempt) -> int:
+        """Where its case stands in the plan."""
+        return self._places[attempt.case]
 
     def case(self, attempt: Attempt) -> Case:
-        return self.plan.suite.cases[self._places[attempt.case]]
+        return self.plan.suite.cases[self.place(attempt)]
 
     def passages(self, attempt: Attempt) -> int:
         """How many passages of `plan.filler` padded this attempt."""
         rung = next(rung for rung in self.plan.rungs if rung.depth == attempt.depth)
-        return rung.passages[self._places[attempt.case]]
+        return rung.passages[self.place(attempt)]
 
     def request(self, attempt: Attempt, step: int = 0) -> Request:
         """What was sent for one of an attempt's steps, before any guard."""
@@ -78,19 +84,27 @@ def load_run(store: Store, run: int) -> Run:
     row = runs.get(run)
     plan = json.decode(runs.plan(run), type=RunPlan)
     attempts = [json.decode(body, type=Attempt) for body in runs.attempts(run)]
-    summary = summarise(run, plan, attempts, finished=row.finished is not None)
-    return Run(run, row.started, plan, attempts, summary)
+    trials = [json.decode(body, type=Attempt) for body in runs.trials(run)]
+    summary = summarise(run, plan, attempts, row.finished is not None, trials)
+    return Run(run, row.started, plan, attempts, summary, trials)
 
 
 def save_attempts(store: Store, run: int, attempts: Iterable[Attempt]) -> None:
     Runs(store).save(run, map(_row, attempts))
 
 
+def save_attempt(store: Store, run: int, attempt: Attempt) -> None:
+    if attempt.trial:
+        Runs(store).save_trials(run, [_trial_row(attempt)])
+    else:
+        save_attempts(store, run, [attempt])
+
+
 def finish_run(store: Store, run: int) -> Run:
     found = load_run(store, run)
-    summary = summarise(run, found.plan, found.attempts, finished=True)
+    summary = summarise(run, found.plan, found.attempts, True, found.trials)
     Runs(store).finish(run, json.encode(summary))
-    return Run(run, found.started, found.plan, found.attempts, summary)
+    return Run(run, found.started, found.plan, found.attempts, summary, found.trials)
 
 
 def regrade(store: Store, run: int, suite: Suite | None = None) -> tuple[Run, int]:
@@ -104,11 +118,13 @@ def regrade(store: Store, run: int, suite: Suite | None = None) -> tuple[Run, in
     attempts = [graded(a, plan.suite, cases[a.case], plan.settings.mode) for a in old.attempts]
     ended = ended_at_baseline(attempts)
     attempts = [with_runaway(attempt, plan, ended) for attempt in attempts]
-    summary = summarise(run, plan, attempts, old.summary.finished)
+    trials = [graded(a, plan.suite, cases[a.case], plan.settings.mode) for a in old.trials]
+    trials = [with_runaway(trial, plan, ended) for trial in trials]
+    summary = summarise(run, plan, attempts, old.summary.finished, trials)
     printed = json.encode(summary) if summary.finished else None
-    runs.revise(run, json.encode(plan), map(_row, attempts), printed)
+    runs.revise(run, json.encode(plan), map(_row, attempts), map(_trial_row, trials), printed)
     changed = sum(a.kind != b.kind for a, b in zip(attempts, old.attempts, strict=True))
-    return Run(run, old.started, plan, attempts, summary), changed
+    return Run(run, old.started, plan, attempts, summary, trials), changed
 
 
 def _with_expectations(plan: RunPlan, suite: Suite) -> RunPlan:
@@ -131,3 +147,7 @@ def _asked(suite: Suite, case: Case) -> Case:
 
 def _row(attempt: Attempt) -> AttemptRow:
     return attempt.guarded, attempt.depth, attempt.case, attempt.sample, json.encode(attempt)
+
+
+def _trial_row(attempt: Attempt) -> TrialRow:
+    return attempt.recall_tokens or 0, attempt.case, json.encode(attempt)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from leadline.probe.records import BASELINE, Attempt, ProbeSettings, RunPlan, Subject
-from leadline.probe.statistics import POOR_BASELINE, Pairs, Verdict, pass_k, wilson
+from leadline.probe.statistics import ALPHA, POOR_BASELINE, Pairs, Verdict, pass_k, wilson
 
 POSITIONS = 5
 _WELL_FORMED = ("prose", "no-input", "wrong-shape", "unwanted-card")
@@ -96,6 +96,18 @@ class Depth(Result, frozen=True, kw_only=True):
     guarded: Guarded | None
 
 
+class RecallTrial(Score, frozen=True, kw_only=True):
+    """One size of quotes. `lost` and `gained` are against the default size."""
+
+    tokens: int | None
+    """None is the default."""
+    lost: int
+    gained: int
+    p_value: float
+    """Exact McNemar, two-sided, times the number of other sizes."""
+    chosen: bool = False
+
+
 class Summary(Subject, frozen=True, kw_only=True):
     run: int
     finished: bool
@@ -114,6 +126,7 @@ class Summary(Subject, frozen=True, kw_only=True):
     """Prompt tokens sent for each that the server evaluated."""
     settings: ProbeSettings
     notes: list[str]
+    recall: list[RecallTrial]
 
 
 def case_scores(attempts: Iterable[Attempt]) -> dict[str, float | None]:
@@ -140,7 +153,13 @@ def score_of(scores: Iterable[float | None]) -> Score:
     return Score(cases=len(known), score=mean, interval=wilson(sum(known), len(known)))
 
 
-def summarise(run: int, plan: RunPlan, attempts: Sequence[Attempt], finished: bool) -> Summary:
+def summarise(
+    run: int,
+    plan: RunPlan,
+    attempts: Sequence[Attempt],
+    finished: bool,
+    trials: Sequence[Attempt] = (),
+) -> Summary:
     groups: defaultdict[tuple[int, bool], list[Attempt]] = defaultdict(list)
     for attempt in attempts:
         if attempt.status != "running":
@@ -148,7 +167,8 @@ def summarise(run: int, plan: RunPlan, attempts: Sequence[Attempt], finished: bo
     baseline = _result(plan, BASELINE, groups[BASELINE, False])
     before, tests = baseline_scores(groups[BASELINE, False]), len(plan.rungs) - 1
     depths = []
-    for rung in plan.rungs[1:]:
+    tried = [rung for rung in plan.rungs[1:] if groups[rung.depth, False]]
+    for rung in tried if plan.settings.quick and tried else plan.rungs[1:]:
         scores = case_scores(own := groups[rung.depth, False])
         pairs = paired(before, scores)
         depths.append(
@@ -182,7 +202,31 @@ def summarise(run: int, plan: RunPlan, attempts: Sequence[Attempt], finished: bo
         sent_per_evaluated=total.evaluated_tokens and total.sent_tokens / total.evaluated_tokens,
         settings=plan.settings,
         notes=plan.notes + _unscored_notes([baseline, *depths]),
+        recall=_recall_trials(trials),
     )
+
+
+def _recall_trials(trials: Sequence[Attempt]) -> list[RecallTrial]:
+    """The default is chosen unless another size beats it beyond noise. Then the best such is."""
+    scores = {
+        size: case_scores(trial for trial in trials if trial.recall_tokens == size)
+        for size in dict.fromkeys(trial.recall_tokens for trial in trials)
+    }
+    results = []
+    for size, own in scores.items():
+        pairs = paired(scores[None], own)
+        results.append(
+            RecallTrial(
+                **asdict(score_of(own.values())),
+                tokens=size,
+                lost=pairs.lost,
+                gained=pairs.gained,
+                p_value=pairs.p_value(max(len(scores) - 1, 1)),
+            )
+        )
+    fit = [result for result in results if result.tokens is None or result.p_value <= ALPHA]
+    best = max(fit, key=lambda result: result.gained - result.lost, default=None)
+    return [replace(result, chosen=result is best) for result in results]
 
 
 def _why_none(baseline: Result, depths: Sequence[Depth]) -> str:

@@ -11,9 +11,12 @@ from leadline.store.database import Store
 AttemptRow = tuple[bool, int, str, int, bytes]
 """Whether it was guarded, the depth, the case, the sample, and the JSON."""
 
-_SAVE = (
-    "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
-)
+TrialRow = tuple[int, str, bytes]
+"""The size of the quotes (0 for the default), the case, and the JSON."""
+
+_OR_REPLACE = "ON CONFLICT DO UPDATE SET body = excluded.body"
+_SAVE = f"INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?) {_OR_REPLACE}"
+_SAVE_TRIAL = f"INSERT INTO recall_trials VALUES (?, ?, ?, ?) {_OR_REPLACE}"
 
 
 class RunRow(Struct, frozen=True):
@@ -52,6 +55,14 @@ class Runs:
         rows = self._store.read("SELECT body FROM attempts WHERE run = ? ORDER BY rowid", (run,))
         return [body for (body,) in rows]
 
+    def trials(self, run: int) -> list[bytes]:
+        query = "SELECT body FROM recall_trials WHERE run = ? ORDER BY rowid"
+        return [body for (body,) in self._store.read(query, (run,))]
+
+    def save_trials(self, run: int, trials: Iterable[TrialRow]) -> None:
+        with self._store.write() as db:
+            db.executemany(_SAVE_TRIAL, ((run, *trial) for trial in trials))
+
     def create(self, model: str, suite: str, key: str, plan: bytes) -> int:
         with self._store.write() as db:
             db.execute("UPDATE runs SET resume_key = NULL WHERE resume_key = ?", (key,))
@@ -66,11 +77,17 @@ class Runs:
             db.executemany(_SAVE, ((run, *attempt) for attempt in attempts))
 
     def revise(
-        self, run: int, plan: bytes, attempts: Iterable[AttemptRow], summary: bytes | None
+        self,
+        run: int,
+        plan: bytes,
+        attempts: Iterable[AttemptRow],
+        trials: Iterable[TrialRow],
+        summary: bytes | None,
     ) -> None:
         """Replace a run's grading. It can't be resumed afterwards under another plan."""
         with self._store.write() as db:
             db.executemany(_SAVE, ((run, *attempt) for attempt in attempts))
+            db.executemany(_SAVE_TRIAL, ((run, *trial) for trial in trials))
             db.execute(
                 "UPDATE runs SET resume_key = iif(plan = :plan, resume_key, NULL), "
                 "plan = :plan, summary = :summary WHERE id = :run",

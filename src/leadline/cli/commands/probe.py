@@ -48,6 +48,10 @@ _THINK: dict[str, bool | str] = {
     help="Whole-prompt tokens or shares of the window, as in 2000,8k,75%. "
     "By default they double up to the window.",
 )
+@click.option("--quick", is_flag=True, help="Search the depths by halving, rather than try each.")
+@click.option(
+    "--dry-run", is_flag=True, help="Print what the run would cost, and generate nothing."
+)
 @click.option("--cases", type=_COUNT, metavar="N", help="Ask only N cases, drawn by the seed.")
 @click.option("--all-cases", is_flag=True, help="Don't stop a depth once it is settled.")
 @click.option(
@@ -130,7 +134,11 @@ _THINK: dict[str, bool | str] = {
     help="The server's API key.",
 )
 @click.option("--apply", is_flag=True, help="Store the safe depth for `leadline serve` to enforce.")
-@click.option("--guarded", is_flag=True, help="Also ask through the guard, and compare.")
+@click.option(
+    "--guarded",
+    is_flag=True,
+    help="Also ask through the guard, and compare. With --apply, choose how much it quotes.",
+)
 @click.option(
     "--require-depth",
     type=_COUNT,
@@ -146,6 +154,8 @@ def command(
     suite: str,
     depths: tuple[str, ...],
     all_cases: bool,
+    quick: bool,
+    dry_run: bool,
     think: str | None,
     engine: str | None,
     kv_cache: str,
@@ -161,6 +171,8 @@ def command(
 
     Exit status: 0 held, 10 degraded, 11 undecided, 2 usage, 3 unreachable, 1 other errors.
     """
+    from msgspec import UNSET
+
     from leadline.backends import bearer
     from leadline.cli import probe_output as output
     from leadline.probe.depths import split_depths
@@ -179,6 +191,7 @@ def command(
         settings = ProbeSettings(
             depths=split_depths(",".join(depths)) if depths else (),
             stop_early=not all_cases,
+            quick=quick or UNSET,
             think=_THINK.get(think or ""),
             **choices,
         )
@@ -190,12 +203,16 @@ def command(
                 watcher=watcher,
                 resume=not fresh,
                 applying=apply,
+                dry=dry_run,
             )
             if engine or caches:
                 runs = job.on_engine(engine or "ollama", models, caches)
             else:
                 named = os.environ.get("LEADLINE_UPSTREAM", "").replace(",", " ").split()
                 runs = job.on_servers(upstreams or named, models, bearer(upstream_key))
+        if dry_run:
+            output.print_costs(job.costs, as_json)
+            return
         output.print_results(runs, as_json)
         applied = not apply or apply_runs(store, runs)
     raise SystemExit(exit_status([run.summary for run in runs]) or int(not applied))
