@@ -22,6 +22,8 @@ class Attachment(Struct, frozen=True):
     at: int = 0
     """How many characters of the message's text come before it."""
     wire: Json | None = None
+    tokens: int | None = None
+    """What the server was found to charge for it. None leaves that to the meter's guess."""
 
 
 class ToolCall(Struct, frozen=True):
