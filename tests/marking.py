@@ -30,7 +30,7 @@ def _starts_server(function):
     waiting, seen = [inspect.unwrap(function)], set()
     while waiting:
         helper = waiting.pop()
-        if helper in seen or not helper.__module__.startswith(("tests.", "benchmarks.")):
+        if helper in seen or not helper.__module__.startswith("tests."):
             continue
         seen.add(helper)
         names = set(_names(helper.__code__))

@@ -1,0 +1,96 @@
+"""Turns the options of `service install` into a job that works at login, and finds it again."""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from leadline.backends.http import server_url
+from leadline.cli.commands import serve
+from leadline.cli.settings import load_settings
+from leadline.launch import find_leadline, usual_addresses
+from leadline.proxy import USUAL_PORTS, ProxySettings
+from leadline.proxy.access import Access
+from leadline.service import Job, Manager
+
+_START_SECONDS = 10
+_KEYS = ("api_key", "upstream_key")
+# A service doesn't get the shell's variables. These are the ones that matter, and are no option.
+_PATH_VARIABLES = ("LEADLINE_CACHE", "LEADLINE_STORE")
+_FOLDER_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+_OTHER_VARIABLES = ("LEADLINE_CONDA_MIRROR", "LEADLINE_THREADS", "OLLAMA_ORIGINS")
+_ENGINE_VARIABLES = ("PATH", "OLLAMA_MODELS")
+
+
+def job_for(manager: Manager, options: Mapping[str, Any]) -> Job:
+    """Options that can't work are refused now, as at login nobody would see the error."""
+    settings = load_settings(options)
+    Access(settings)  # This refuses an open address that has no key.
+    for url in settings.upstream:
+        server_url(url)
+    if settings.port == 0:
+        raise click.UsageError("A service needs a fixed port, so that clients can find it.")
+    if not options["engine"] and (options["model"] or options["engine_arguments"]):
+        raise click.UsageError("Without --engine there is no use for --model or more arguments.")
+
+    # Left to itself, `serve` would take Ollama's port whenever it started before Ollama.
+    values = {**options, "host": settings.host, "port": settings.port or USUAL_PORTS[-1]}
+    variables = _variables(runs_engine=bool(options["engine"]))
+    for name in _KEYS:
+        # Other users can read a process's arguments, but not its variables.
+        if manager.sets_variables and (key := values.pop(name)):
+            variables[f"LEADLINE_{name.upper()}"] = key
+    return Job(sys.executable, ["serve", *_arguments(values)], variables)
+
+
+def installed_address(manager: Manager) -> str:
+    host, port = manager.listener()
+    return usual_addresses(ProxySettings(host=host, port=port))[0]
+
+
+def answers(address: str) -> bool:
+    return asyncio.run(find_leadline([address])) is not None
+
+
+def answers_soon(address: str) -> bool:
+    deadline = time.monotonic() + _START_SECONDS
+    while not (answered := answers(address)) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    return answered
+
+
+def _arguments(values: Mapping[str, Any]) -> Iterator[str]:
+    """The command line that gives `serve` these values."""
+    for option in serve.command.params:
+        value = values.get(option.name or "")
+        if not isinstance(option, click.Option) or value is None:
+            continue
+        if option.is_flag:
+            yield from (option.opts if value else option.secondary_opts)[:1]
+        else:
+            for each in value if option.multiple else [value]:
+                yield f"{option.opts[0]}={_anywhere(each)}"
+    if values["engine_arguments"]:
+        yield from ("--", *map(_anywhere, values["engine_arguments"]))
+
+
+def _anywhere(value: object) -> str:
+    """A value as text that means the same in any working folder."""
+    # Unlike pathlib, os.path takes a text that is too long for a name as no file.
+    is_path = isinstance(value, Path) or os.path.isfile(str(value))  # noqa: PTH113
+    return str(Path(str(value)).absolute() if is_path else value)
+
+
+def _variables(*, runs_engine: bool) -> dict[str, str]:
+    names = [*_PATH_VARIABLES, *_FOLDER_VARIABLES, *_OTHER_VARIABLES]
+    names += _ENGINE_VARIABLES if runs_engine else ()
+    return {
+        name: _anywhere(Path(value).expanduser()) if name in _PATH_VARIABLES else value
+        for name in names
+        if (value := os.environ.get(name))
+    }
