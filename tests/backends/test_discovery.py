@@ -21,7 +21,7 @@ def answering(path, reply):
 
 
 def test_each_kind_is_found_on_the_ports_given():
-    fakes = [FakeVllm(), FakeLmStudio(), Fake(), Fake(window_field="size"), Fake(routes={})]
+    fakes = [FakeVllm(), FakeLmStudio(), Fake(), Fake(routes={})]
     with ExitStack() as stack:
         for fake in fakes:
             stack.enter_context(serving(fake))
@@ -42,8 +42,6 @@ def test_any_server_that_states_its_window_is_guarded(field):
 @pytest.mark.parametrize(
     ("fake", "reason"),
     [
-        (Fake(window_field="max_context_length"), "doesn't say what window its models have"),
-        (answering("/v1/models", {"data": [1, {"context_length": "9"}]}), "doesn't say what"),
         (answering("/api/version", {"error": "Unexpected endpoint or method."}), "Use 0.4 or"),
         (answering("/leadline/health", {"leadline": "1"}), "is Leadline itself"),
         (Fake(routes={}), "has no /v1/models"),

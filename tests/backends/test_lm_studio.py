@@ -40,7 +40,7 @@ def test_a_model_is_loaded_on_demand_once_with_the_clients_ttl(studio, stack):
     stack.chat(ttl=300)
     stack.chat()
     load, *chats = studio.bodies(CHAT)
-    assert (load["ttl"], load["max_tokens"], len(chats)) == (300, 1, 2)
+    assert (load["ttl"], load["max_tokens"], len(chats)) == (300, 2, 2)
 
 
 def test_with_loading_on_demand_off_its_reason_is_passed_on(studio, stack):

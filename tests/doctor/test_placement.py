@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from leadline.backends import Resident
 from leadline.doctor.findings import Finding
 from leadline.doctor.gpus import GIB, Gpu
 from leadline.doctor.placement import check_placement, logged_share
-from leadline.doctor.served import Resident
 
 START = 'msg="starting runner" cmd="ollama runner --model /blobs/sha256-{} --port 1"\n'
 PLAN = 'msg="model weights" device=CUDA0 size="4.3 GiB"\n'

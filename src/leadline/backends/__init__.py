@@ -1,7 +1,8 @@
 """The servers that run models. Each has a folder, and other packages see only `Backend`."""
 
-from leadline.backends.base import SHORTEST_REPLY, Backend, Listing, Model
+from leadline.backends.base import SHORTEST_REPLY, Backend
 from leadline.backends.discovery import USUAL_PORTS, connect, find_servers
+from leadline.backends.facts import Listing, Model, Resident, Served
 from leadline.backends.http import bearer
 from leadline.backends.names import full_name
 
@@ -11,6 +12,8 @@ __all__ = [
     "Backend",
     "Listing",
     "Model",
+    "Resident",
+    "Served",
     "bearer",
     "connect",
     "find_servers",

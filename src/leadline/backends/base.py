@@ -16,15 +16,16 @@ from typing import Any, ClassVar, Literal, TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache, TTLCache
-from msgspec import Struct, json
+from msgspec import json
 from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
 from leadline.backends.counting import CountingServer, count_tools
+from leadline.backends.facts import Listing, Manual, Model, Resident, Served
 from leadline.backends.http import Http
 from leadline.backends.template import Template, learn_template
 from leadline.backends.vectors import EmbedRequest, Head, Vectors
-from leadline.conversation import Json, Overflow, Reply, Request, UnknownModel, UpstreamError
+from leadline.conversation import Overflow, Reply, Request, UnknownModel, UpstreamError
 from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
 
@@ -36,39 +37,6 @@ FRESH_SECONDS = 1.0
 SHORTEST_REPLY = 2
 """The least cap for Leadline's own calls. On a hybrid model, some llama-server builds abort when
 a prompt that was capped at one token is sent again."""
-
-
-class Model(Struct, frozen=True, kw_only=True):
-    """A model as the server would run it for one request."""
-
-    name: str
-    digest: str
-    """Changes when the weights or the template do."""
-    window: int
-    trained_window: int | None
-    thinks: bool
-    meter: Meter
-    max_tokens: int | None = None
-    """The server's own cap on a reply, for requests that give none."""
-    late_system: bool = True
-    drops_tools: bool = False
-    kv_cache: str | None = None
-    """The KV cache's type, where the server tells it."""
-
-
-class Listing(Struct, frozen=True, kw_only=True):
-    """A model as the server lists it, without loading it."""
-
-    name: str
-    aliases: tuple[str, ...] = ()
-    window: int | None = None
-    trained_window: int | None = None
-    loaded: bool = False
-    capabilities: tuple[str, ...] = ("completion",)
-    """In Ollama's words: `completion`, `tools`, `thinking`, `vision`, `embedding`."""
-    size: int = 0
-    openai: Json = {}
-    """The server's own entry in `/v1/models`."""
 
 
 def unknown_model(name: str, known: Sequence[str]) -> UnknownModel:
@@ -85,6 +53,9 @@ class Backend(ABC):
     """The server's name for people, such as `Ollama`."""
     api: ClassVar[Literal["ollama", "openai"]] = "openai"
     """The API that it is called in. Other routes of that API can be relayed to it."""
+    manual: ClassVar[Manual] = Manual()
+    any_name: ClassVar[bool] = False
+    """Its first model answers to a name that it doesn't list, unless it is a router."""
     caveat: ClassVar[str] = ""
     """What its users should be told once."""
     may_shift: ClassVar[bool] = False
@@ -230,6 +201,28 @@ class Backend(ABC):
     async def unload(self, name: str, authorization: str | None = None) -> bool:
         """Unload a model and wait until it has gone. False if this server can't."""
         return False
+
+    async def describe(self, listing: Listing, authorization: str | None) -> Served:
+        """What the server says of a model without loading it."""
+        return Served()
+
+    async def residents(self, authorization: str | None) -> dict[str, Resident]:
+        """The loaded models by name, where the server shows each one's memory and stay."""
+        return {}
+
+    async def restore(
+        self,
+        listings: Sequence[Listing],
+        residents: Mapping[str, Resident],
+        authorization: str | None,
+        say: Callable[[str], None],
+    ) -> None:
+        """Load again each model that was loaded when `listings` and `residents` were read."""
+        loaded = {each.name for each in await self.listings(authorization) if each.loaded}
+        for old in listings:
+            if old.loaded and old.name not in loaded:
+                say(f"Loading {old.name} again.")
+                await self.model(Request(model=old.name, authorization=authorization))
 
     @abstractmethod
     async def _inspect(self, request: Request) -> Model: ...

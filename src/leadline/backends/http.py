@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from errno import ECONNREFUSED
 from io import BytesIO
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from leadline.backends.decoding import decode
 from leadline.backends.refusals import refusal
 from leadline.conversation import (
     BadRequest,
@@ -62,21 +64,6 @@ async def if_served(call: Awaitable[T]) -> T | None:
         raise
 
 
-def decode(data: bytes, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(data, type=shape)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise UpstreamError(f"The server's reply can't be read: {error}") from error
-
-
-def convert(value: object, shape: type[T]) -> T:
-    """Check a part of a reply that is already decoded."""
-    try:
-        return msgspec.convert(value, shape)
-    except msgspec.ValidationError as error:
-        raise UpstreamError(f"The server's reply can't be read: {error}") from error
-
-
 class Http:
     def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
         self.session, self.url = session, url
@@ -86,12 +73,12 @@ class Http:
         self, method: str, path: str, **arguments: Any
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Any reply, whatever its status. Leaving before its end closes the connection."""
-        url = URL(self.url + path, encoded=True)
+        url = URL(self._address(path), encoded=True)
         try:
             async with self.session.request(method, url, allow_redirects=False, **arguments) as got:
                 yield got
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise Unreachable(f"No server answers at {self.url}: {error}") from error
+            raise Unreachable(f"No server answers at {self.url}: {_cause(error)}.") from error
         except aiohttp.ClientError as error:
             raise UpstreamError(f"The server at {self.url} broke off its reply.") from error
 
@@ -123,6 +110,9 @@ class Http:
                 if line := line.strip():
                     yield line
 
+    def _address(self, path: str) -> str:
+        return self.url + path
+
     def _open_json(
         self, path: str, body: Json | None, authorization: str | None, **headers: str
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
@@ -135,6 +125,12 @@ class Http:
         # aiohttp writes bytes at once, and a file in chunks that let other requests run.
         payload = data if len(data) <= 2**20 else BytesIO(data)
         return self.open("POST", path, headers=headers, data=payload)
+
+
+def _cause(error: OSError) -> str:
+    if isinstance(error, TimeoutError):
+        return "connecting took too long"
+    return "the connection was refused" if error.errno == ECONNREFUSED else str(error)
 
 
 async def _check(response: aiohttp.ClientResponse) -> None:

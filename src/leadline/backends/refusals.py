@@ -1,11 +1,18 @@
-"""Reads a server's error message: what kind of failure it is, and the sizes that it gives."""
+"""Reads how a server words a failure: what kind it is, and the sizes that it gives."""
 
 import re
 
-from leadline.conversation import LeadlineError, Overflow, PoolFull, UnknownModel, UpstreamError
+from leadline.conversation import (
+    Finish,
+    LeadlineError,
+    Overflow,
+    PoolFull,
+    UnknownModel,
+    UpstreamError,
+)
 
 _OVERFLOW = re.compile(
-    "exceeds the context length|longer than the context length"  # Ollama
+    "exceeds the context length|longer than the context length|exceeded max context"  # Ollama
     "|exceed_context_size_error|exceeds the available context size"  # llama-server
     "|is too large to process"
     "|maximum context length|maximum model length"  # vLLM
@@ -31,6 +38,10 @@ _WINDOW = re.compile(
     rf"|(?:context (?:size|length|window)|(?:model|allowed) length) "
     rf"(?:is |of only |of |\(){_NUMBER}"
 )
+# llama-server gives these the status 500, which clients retry, though the request is at fault.
+_BAD_HISTORY = re.compile("Jinja Exception|Failed to parse tool call arguments")
+_FAILED = re.compile("abort|error|fail|cancel|timeout|interrupt|filter|closed", re.IGNORECASE)
+_CUT_SHORT = re.compile("length|max_tokens|limit|repetition", re.IGNORECASE)
 _NO_MODEL = re.compile(r"\bmodel\b.*(not found|does not exist)", re.IGNORECASE)
 
 
@@ -44,7 +55,16 @@ def refusal(error: object, status: int = 502) -> LeadlineError:
         return PoolFull(message, 503)
     if status in (400, 404) and _NO_MODEL.search(message):
         return UnknownModel(message)
+    if status == 500 and _BAD_HISTORY.search(message):
+        status = 400
     return UpstreamError(message, status if status >= 400 else 502)
+
+
+def finish_of(reason: str) -> Finish:
+    """How a reply ended. Raises `UpstreamError` if the server's reason names a failure."""
+    if _FAILED.search(reason):
+        raise UpstreamError(f"The server broke off its reply, with the finish reason '{reason}'.")
+    return "length" if _CUT_SHORT.search(reason) else "stop"
 
 
 def _number(pattern: re.Pattern[str], text: str) -> int | None:

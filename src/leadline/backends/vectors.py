@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from leadline.conversation import Json
+from leadline.conversation import Json, Request
 
 Input = str | list[int]
 """A text, or its token ids."""
@@ -15,7 +15,7 @@ class EmbedRequest(Struct, frozen=True, kw_only=True):
     inputs: Sequence[Input]
     dimensions: int | None = None
     num_ctx: int | None = None
-    """The window to ask Ollama for."""
+    """As a `Request`'s."""
     truncate: bool = False
     """The client would rather have an input cut than be refused."""
     authorization: str | None = None
@@ -23,6 +23,11 @@ class EmbedRequest(Struct, frozen=True, kw_only=True):
     """The route that the client called."""
     extra: Json = {}
     """The client's other fields."""
+
+    @property
+    def about(self) -> Request:
+        """A request that asks only for the model's facts."""
+        return Request(model=self.model, num_ctx=self.num_ctx, authorization=self.authorization)
 
 
 class Vectors(Struct, frozen=True):

@@ -6,7 +6,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from leadline.backends import Backend, Listing, connect
-from leadline.backends.ollama import Ollama
 from leadline.conversation import BadRequest, LeadlineError, Request, Unreachable
 from leadline.doctor import host, placement, replies, served, variables
 from leadline.doctor.findings import SEVERITIES, Finding, Outcome, Passed, Report, Unchecked
@@ -37,24 +36,23 @@ async def examine(
 ) -> Report:
     """`say` is told of each step, and of each load before it happens."""
     async with connect(url, authorization) as backend:
-        if num_ctx and not backend.sets_window:
-            raise BadRequest(f"--num-ctx is for Ollama. {backend.kind} fixes its window at launch.")
+        if num_ctx and not backend.takes_num_ctx:
+            raise BadRequest(f"Leave out --num-ctx: {backend.kind} fixes its window at launch.")
         listing = await served.choose_model(backend, name, authorization)
         # As an ordinary client's requests, which leave the server free to cut.
         base = Request(
             model=listing.name, num_ctx=num_ctx, allow_cut=True, authorization=authorization
         )
-        facts = await served.describe(backend, listing, authorization)
+        facts = await backend.describe(listing, authorization)
         async with served.left_as_found(backend, listing, authorization, say):
             _announce(backend, listing, say)
             model = await backend.model(base)
             if not facts.weights:  # A router tells nothing of a model until it has loaded it.
-                facts = await served.describe(backend, replace(listing, loaded=True), authorization)
+                facts = await backend.describe(replace(listing, loaded=True), authorization)
             process = host.find_process(backend.url)
             if facts.arguments:
                 process = replace(process or host.Process([], {}), arguments=facts.arguments)
-            ollama_here = isinstance(backend, Ollama) and host.is_local(backend.url)
-            units = variables.unit_settings() if ollama_here else {}
+            units = variables.unit_settings() if _is_local_service(backend) else {}
             service = variables.service_settings(units, backend.url)
             subject = Subject(
                 backend=backend,
@@ -84,6 +82,10 @@ async def examine(
     )
 
 
+def _is_local_service(backend: Backend) -> bool:
+    return backend.manual.program == variables.PROGRAM and host.is_local(backend.url)
+
+
 def _announce(backend: Backend, listing: Listing, say: Say) -> None:
     if not listing.loaded:
         say(f"Loading {listing.name}. This may displace other models until doctor has finished.")
@@ -92,7 +94,7 @@ def _announce(backend: Backend, listing: Listing, say: Say) -> None:
 
 
 def _variables(subject: Subject, units: dict[str, dict[str, str]]) -> list[Outcome]:
-    if not subject.is_ollama:
+    if subject.manual.program != variables.PROGRAM:
         return []
     own = host.own_settings(os.environ)
     sources = {"doctor's environment": own} | units
@@ -108,9 +110,9 @@ async def _placement(subject: Subject, log: Path | None) -> Outcome:
         text = host.read_log(log) if log else ""
     except OSError as error:
         return Unchecked("placement", f"The log {log} can't be read: {error.strerror}.")
-    if not log and local and subject.is_ollama:
+    if not log and _is_local_service(subject.backend):
         text = host.ollama_service_log()
-    loaded = await served.residents(subject.backend, subject.base.authorization)
+    loaded = await subject.backend.residents(subject.base.authorization)
     logged = placement.logged_share(text, subject.served.weights)
     gpus = find_gpus() if local else []
     return placement.check_placement(loaded.get(subject.model.name), logged, gpus)

@@ -12,11 +12,11 @@ _REPLY_TOKENS = 48
 _FEWEST_PIECES = 12
 _COUNTING = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11,"
 """A raw prompt that any model goes on with."""
-_VARIABLE = "OLLAMA_NUM_PARALLEL"
 
 
 async def check_parallelism(subject: Subject) -> Outcome:
-    configured = subject.number(_VARIABLE) if subject.is_ollama else subject.served.slots
+    variable = subject.manual.parallel_variable
+    configured = subject.number(variable) or subject.served.slots
     sent = min((configured or 3) + 1, _MOST_SENT)
     arrivals = await _arrivals(subject, sent)
     if min(map(len, arrivals)) < _FEWEST_PIECES:
@@ -29,14 +29,12 @@ async def check_parallelism(subject: Subject) -> Outcome:
             "parallelism", summary + " That is as configured." * bool(configured), evidence
         )
     if not configured:
-        how = f"set {_VARIABLE}" if subject.is_ollama else "raise the server's limit"
+        how = f"set {variable}" if variable else "raise the server's limit"
         fix = f"If several clients share it, {how}. Each slot takes a whole window's memory."
         summary = f"{sent} requests sent together ran one at a time."
         return Finding("serial-handling", "info", summary, evidence, fix)
     fix = "Run doctor again while no other client is using the server."
-    if subject.is_ollama:
-        fix += " Ollama runs some architectures, such as hybrid ones, one request at a time"
-        fix += f" whatever {_VARIABLE} says. llama-server's --parallel has no such limit."
+    fix = f"{fix} {subject.manual.parallel_caveat}".rstrip()
     summary = f"{configured} slots are configured, but only {measured} of {sent} ran at once."
     name = "serial-handling" if measured == 1 else "fewer-slots"
     return Finding(name, "warning", summary, evidence, fix)

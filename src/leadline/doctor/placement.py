@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
+from leadline.backends import Resident
 from leadline.conversation import Json
 from leadline.doctor.findings import Finding, Outcome, Passed, Unchecked
 from leadline.doctor.gpus import Gpu
-from leadline.doctor.served import Resident
 
 _LOAD = re.compile(r"(?:--model |loading model ').*")
 _LAYERS = re.compile(r"offloaded (\d+)/([1-9]\d*) layers to GPU")

@@ -27,7 +27,7 @@ async def check_thinking(subject: Subject) -> Outcome:
     evidence["answers_without_thinking"] = helps = bool(unthinking.text.strip())
     fix = "Give it more tokens. Turning thinking off doesn't help with this model."
     if helps:
-        switch = '"think": false' if subject.is_ollama else "enable_thinking=false"
+        switch = subject.manual.thinking_off
         fix = f"Give it more tokens, send {switch}, or use `leadline serve --no-think`."
     summary = f"With max_tokens {cap}, the reply is all thinking: its text is empty, with no error."
     return Finding("thinking-only-reply", "warning", summary, evidence, fix)
@@ -38,7 +38,8 @@ async def check_tools(subject: Subject) -> Outcome:
     words = 32
     tools = [function_tool("sound_depth", filler(words), None)]
     fix = "If you need tools, use a model whose template renders them"
-    fix += "." if subject.is_ollama else ", or give it one with --jinja --chat-template-file."
+    flags = subject.manual.other_template
+    fix += f", or give it one with {flags}." if flags else "."
     _, bare = await subject.ask(_QUESTION)
     try:
         _, listed = await subject.ask(_QUESTION, tools=tools)
@@ -82,7 +83,6 @@ async def check_prompt_cache(subject: Subject) -> Outcome:
     if reused:
         return Passed("prompt-cache", seen, evidence)
     fix = "Other clients may be taking the slot: add slots, or run doctor again when it is idle."
-    if subject.is_llama_server:
-        fix = f"Remove --no-cache-prompt. For a sliding-window model, try --swa-full. {fix}"
+    fix = f"{subject.manual.prompt_cache} {fix}".lstrip()
     summary = f"The prompt cache isn't reused, so every turn is read from its start. {seen}"
     return Finding("prompt-cache-not-reused", "warning", summary, evidence, fix)

@@ -8,12 +8,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from leadline.backends import Backend, Model
-from leadline.backends.llama_server import LlamaServer
-from leadline.backends.ollama import Ollama
+from leadline.backends import SHORTEST_REPLY, Backend, Model, Served
+from leadline.backends.facts import Manual
 from leadline.conversation import Message, Reply, Request, UpstreamError, Usage
 from leadline.doctor.host import Process
-from leadline.doctor.served import Say, Served
+from leadline.doctor.served import Say
 
 _WORDS = "the sea ship line sand wind water light port land chart deep shore rock tide sail"
 
@@ -31,19 +30,17 @@ class Subject:
     say: Say
 
     @property
-    def is_ollama(self) -> bool:
-        return isinstance(self.backend, Ollama)
-
-    @property
-    def is_llama_server(self) -> bool:
-        return isinstance(self.backend, LlamaServer)
+    def manual(self) -> Manual:
+        return self.backend.manual
 
     def number(self, variable: str) -> int | None:
         return whole_number((self.settings or {}).get(variable))
 
     def request(self, messages: Sequence[Message], **fields: Any) -> Request:
-        """Greedy, and for one token unless `fields` ask for more."""
-        greedy = replace(self.base, max_tokens=1, options={"temperature": 0, "seed": 1})
+        """Greedy, and for the shortest reply unless `fields` ask for more."""
+        greedy = replace(
+            self.base, max_tokens=SHORTEST_REPLY, options={"temperature": 0, "seed": 1}
+        )
         return replace(greedy, messages=messages, **fields)
 
     async def count(self, messages: Sequence[Message]) -> int:

@@ -55,13 +55,12 @@ async def check_truncation(subject: Subject) -> Outcome:
         cuts.append(_describe(name, trial))
     if not cuts:
         return Passed("truncation", "An over-long prompt is refused with an error.", evidence)
-    own = 'send "truncate": false to /api/chat' if subject.is_ollama else "make it refuse overflow"
     return Finding(
         "silent-truncation",
         "error",
         " ".join(["An over-long prompt is cut, and answered as if it were whole.", *cuts]),
         evidence,
-        f"Put `leadline serve` in front of the server, or {own}.",
+        f"Put `leadline serve` in front of the server, or {subject.manual.refusing_overflow}.",
     )
 
 

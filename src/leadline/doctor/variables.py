@@ -13,6 +13,7 @@ from leadline.doctor.findings import Finding, Outcome, Passed, Unchecked
 from leadline.doctor.host import own_settings
 from leadline.doctor.subject import whole_number
 
+PROGRAM = "ollama"
 UNIT_FOLDERS = ("/usr/lib/systemd/system", "/etc/systemd/system", "~/.config/systemd/user")
 """A later one overrides an earlier."""
 

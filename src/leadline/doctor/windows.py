@@ -4,21 +4,19 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
+from leadline.doctor import flags
 from leadline.doctor.findings import Finding, Outcome, Passed, Unchecked, Windows
-from leadline.doctor.subject import Subject, whole_number
+from leadline.doctor.subject import Subject
 
-_CTX_SIZE = ("-c", "--ctx-size", "LLAMA_ARG_CTX_SIZE")
-_PARALLEL = ("-np", "--parallel", "LLAMA_ARG_N_PARALLEL")
 _AGENT_WINDOW = 32_768
 """Below this an agent's system text and tools leave little room for its work."""
 
 
 def measure_windows(subject: Subject) -> Windows:
     asks = {"--num-ctx": subject.base.num_ctx, "the Modelfile": subject.served.num_ctx}
-    if subject.is_ollama:
-        asks["OLLAMA_CONTEXT_LENGTH"] = subject.number("OLLAMA_CONTEXT_LENGTH")
-    elif process := subject.process:
-        asks["--ctx-size"] = whole_number(process.flag(*_CTX_SIZE))
+    if variable := subject.manual.window_variable:
+        asks[variable] = subject.number(variable)
+    asks["--ctx-size"] = flags.ctx_size(subject)
     nobody = "unknown" if subject.settings is None else "nobody"
     by = next((by for by, tokens in asks.items() if tokens), nobody)
     model = subject.model
@@ -28,7 +26,7 @@ def measure_windows(subject: Subject) -> Windows:
 
 
 def check_windows(subject: Subject, windows: Windows) -> Iterator[Outcome]:
-    findings = [*_sizes(subject, windows), *_launch_flags(subject)]
+    findings = [*_sizes(subject, windows), *flags.check_window_flags(subject)]
     yield from findings
     if windows.asked_by == "unknown":
         reason = "The server's settings are out of reach, so the window asked for is unknown."
@@ -55,32 +53,7 @@ def _sizes(subject: Subject, windows: Windows) -> Iterator[Finding]:
         yield Finding("window-beyond-trained", "warning", summary, evidence, fix)
     elif trained and not asked and allocated < min(trained // 2 + 1, _AGENT_WINDOW):
         summary = f"The window is {allocated:,} tokens, of the {trained:,} trained for."
-        how = "Set OLLAMA_CONTEXT_LENGTH for the server" if subject.is_ollama else "Set its context"
+        variable = subject.manual.window_variable
+        how = f"Set {variable} for the server" if variable else "Set its context"
         fix = f"{how} to what you need. `leadline capacity` shows what fits."
         yield Finding("small-window", "warning", summary, evidence, fix)
-
-
-def _launch_flags(subject: Subject) -> Iterator[Finding]:
-    process, slots = subject.process, subject.served.slots or 1
-    if not (subject.is_llama_server and process):
-        return
-    automatic = not whole_number(process.flag(*_PARALLEL))
-    if slots > 1 and (automatic or process.switch("-kvu", "--kv-unified", "LLAMA_ARG_KV_UNIFIED")):
-        window = subject.model.window
-        pool = whole_number(process.flag(*_CTX_SIZE)) or window
-        if pool < slots * window:
-            yield Finding(
-                "shared-window",
-                "info",
-                f"{slots} slots share one cache, so long requests that each fit can fail together.",
-                {"slots": slots, "window": window, "cache_tokens": max(pool, window)},
-                f"Pass --parallel 1, or --parallel {slots} --ctx-size {slots * window}.",
-            )
-    if process.switch("--context-shift", "LLAMA_ARG_CONTEXT_SHIFT"):
-        yield Finding(
-            "context-shift",
-            "warning",
-            "A reply that fills the window goes on by dropping part of the prompt, unreported.",
-            {"flag": "--context-shift"},
-            "Remove that flag, or put `leadline serve` in front, which caps replies.",
-        )

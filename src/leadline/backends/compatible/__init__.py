@@ -1,11 +1,18 @@
-"""An OpenAI-compatible server that tells its window, and neither counts nor promises to refuse."""
+"""The base of servers that show little more than `/v1/models`, and don't promise to refuse."""
 
 import hashlib
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 
-from leadline.backends.base import Listing, Model, unknown_model
+from cachetools import TTLCache
+
+from leadline.backends.base import unknown_model
+from leadline.backends.counting import CountingServer
+from leadline.backends.facts import Listing, Model
+from leadline.backends.http import Http
+from leadline.backends.names import full_name
 from leadline.backends.openai import OpenAIServer
+from leadline.backends.parts import count_in_parts
 from leadline.backends.vectors import EmbedRequest, Vectors
 from leadline.conversation import Json, Overflow, Reply, Request, Unsupported
 from leadline.tokens.costs import cautious_costs
@@ -16,6 +23,8 @@ WINDOW_FIELDS = ("max_model_len", "context_length", "context_window")
 
 _SPECIAL_TOKENS = 2
 """What an embedding model puts around its input."""
+_REFUSAL_SECONDS = 600
+"""How long the window that a refusal named is remembered."""
 _EMPTY_PIECES = 3
 """A stream with no reply in it has a role, a finish and the usage."""
 
@@ -28,30 +37,46 @@ def stated_window(entry: Json) -> int | None:
 
 class Compatible(OpenAIServer):
     kind = "OpenAI-compatible server"
-    may_shift = may_cut = True
+    may_shift = may_cut = needs_window = True
 
     _meter = Meter(Estimate(), cautious_costs(bos=1))
 
+    def __init__(self, http: Http) -> None:
+        super().__init__(http)
+        self._refused_at: TTLCache[str, int] = TTLCache(256, _REFUSAL_SECONDS)
+
     async def listings(self, authorization: str | None = None) -> list[Listing]:
-        return [
-            Listing(name=entry["id"], window=stated_window(entry), loaded=True, openai=entry)
-            for entry in await self._listed(authorization)
-        ]
+        return [self._listing(entry) for entry in await self._listed(authorization)]
+
+    def window(self, listing: Listing, num_ctx: int | None) -> int | None:
+        """A window named in the server's own refusal overrules a larger one, whoever told it."""
+        told = super().window(listing, num_ctx)
+        return told and min(told, self._refused_at.get(listing.name, told))
 
     def adapt(self, request: Request) -> Request:
         if request.kind == "infill":
             raise Unsupported(f"`suffix` can't be used: {self.kind} might ignore it.")
         return super().adapt(request)
 
-    def counting(self, request: Request, window: int) -> "_NoCounting":
+    def counting(self, request: Request, window: int) -> CountingServer:
         return _NoCounting(window)
 
     async def generate(self, request: Request) -> AsyncGenerator[Reply, None]:
+        model = await self.model(request)
+        try:
+            async with aclosing(self._checked(request, model.window)) as pieces:
+                async for piece in pieces:
+                    yield piece
+        except Overflow as refusal:
+            if refusal.window and refusal.window < model.window:
+                self._refused_at[model.name] = refusal.window
+            raise
+
+    async def _checked(self, request: Request, window: int) -> AsyncGenerator[Reply, None]:
         """Where the estimate was too low, the only sign may be the count that ends the reply.
 
         A stream's empty opening is held back, so that an empty reply can still be tried again.
         """
-        window = (await self.model(request)).window
         hides_usage = request.stream and not _stream_options(request.wire).get("include_usage")
         held: list[Reply] = []
         begun = False
@@ -74,14 +99,15 @@ class Compatible(OpenAIServer):
 
     async def _encode(self, request: Request) -> tuple[str, Json]:
         route, body = await super()._encode(request)
+        if request.max_tokens:  # Not all of them know `max_completion_tokens`.
+            body["max_tokens"] = request.max_tokens
         if request.stream:
             body["stream_options"] = _stream_options(body) | {"include_usage": True}
         return route, body
 
     async def _embed(self, request: EmbedRequest) -> Vectors:
         """It may cut an input in silence, so what might not fit is never sent."""
-        about = Request(model=request.model, authorization=request.authorization)
-        window = (await self.model(about)).window
+        window = (await self.model(request.about)).window
         for item in request.inputs:
             size = self._meter.text(item) + _SPECIAL_TOKENS if isinstance(item, str) else len(item)
             if size > window:
@@ -89,23 +115,58 @@ class Compatible(OpenAIServer):
         return await super()._embed(request)
 
     async def _inspect(self, request: Request) -> Model:
-        listings = await self.listings(request.authorization)
-        listing = next((each for each in listings if each.name == request.model), None)
-        if listing is None:
-            raise unknown_model(request.model, [each.name for each in listings])
-        if not listing.window:
+        listing = await self._find(request)
+        if not (window := self.window(listing, request.num_ctx)):
             raise Unsupported(
-                f"The server doesn't say what window '{listing.name}' has, so it can't be guarded."
+                f"{self.kind} doesn't say what window '{listing.name}' has. Give Leadline that "
+                "number with --num-ctx, or as `num_ctx` in its settings file."
             )
+        digest = listing.digest or digest_of(listing.name)
+        tokenizes = self.counting(request, window).tokenizes
+        meter = (await self._template(request, digest, window)).meter if tokenizes else self._meter
         return Model(
             name=listing.name,
-            digest=hashlib.sha256(listing.name.encode()).hexdigest(),
-            window=listing.window,
-            trained_window=None,
-            thinks=False,
-            meter=self._meter,
+            digest=digest,
+            window=window,
+            trained_window=listing.trained_window,
+            thinks="thinking" in listing.capabilities,
+            meter=meter,
             late_system=False,
         )
+
+    def _listing(self, entry: Json) -> Listing:
+        name, window = entry["id"], stated_window(entry)
+        return Listing(name=name, digest=digest_of(name), window=window, loaded=True, openai=entry)
+
+    async def _find(self, request: Request) -> Listing:
+        """The listing of the model that will answer the request."""
+        listings, wanted = await self.listings(request.authorization), full_name(request.model)
+        for listing in listings:
+            if wanted in map(full_name, (listing.name, *listing.aliases)):
+                return listing
+        if self.any_name and listings:
+            return listings[0]
+        raise unknown_model(request.model, [listing.name for listing in listings])
+
+
+def digest_of(facts: str) -> str:
+    return hashlib.sha256(facts.encode()).hexdigest()
+
+
+class TextCounting:
+    """For a server that counts a text, and doesn't show what its template adds."""
+
+    tokenizes = True
+
+    def __init__(self, count: Callable[[str], Awaitable[int]], window: int, most: int) -> None:
+        """`count` takes at most `most` characters."""
+        self._count, self.window, self._most = count, window, most
+
+    async def render(self, request: Request) -> str | None:
+        return None
+
+    async def count_text(self, text: str) -> int:
+        return await count_in_parts(self._count, text, self._most)
 
 
 class _NoCounting:

@@ -6,15 +6,19 @@ import re
 from collections.abc import Hashable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 from cachetools import LRUCache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.backends.base import Listing, Model
-from leadline.backends.http import Http, convert, if_served
-from leadline.backends.llama_server import router
+from leadline.backends.base import SHORTEST_REPLY
+from leadline.backends.decoding import convert
+from leadline.backends.facts import Listing, Manual, Model, Served
+from leadline.backends.http import Http
+from leadline.backends.llama_server import router, weights
+from leadline.backends.llama_server.counting import Counting, Prompt
 from leadline.backends.llama_server.router import Entry, Meta
 from leadline.backends.openai import OpenAIServer, protocol
 from leadline.backends.vectors import EmbedRequest, Head, Vectors
@@ -26,18 +30,23 @@ _NOT_READY = re.compile("not loaded|not running|proxy error|Loading model")
 _BEFORE, _AFTER = "LEADLINEPREFIX", "LEADLINESUFFIX"
 
 
-class _Parameters(Struct):
+class _Defaults(Struct):
+    n_ctx: int
+
+
+class _Cap(Struct):
     n_predict: int = -1
 
 
-class _Defaults(Struct):
-    n_ctx: int
-    params: _Parameters | None = None
+class _Completion(Struct):
+    generation_settings: _Cap | None = None
 
 
 class _Props(Struct):
     default_generation_settings: _Defaults
-    model_alias: str = ""
+    total_slots: int | None = None
+    media_marker: str = ""
+    """It is random, so it changes when the server restarts."""
     model_path: str = ""
     chat_template: str = ""
     chat_template_caps: Json = {}
@@ -45,18 +54,16 @@ class _Props(Struct):
     bos_token: str = ""
 
 
-class _Prompt(Struct):
-    prompt: str
-
-
-class _Tokens(Struct):
-    tokens: list[int]
-
-
 class LlamaServer(OpenAIServer):
     kind = "llama-server"
     may_shift = True  # No route shows whether it was started with --context-shift.
     chooses_tools_by_name = False
+    any_name = True
+    manual = Manual(
+        program="llama-server",
+        other_template="--jinja --chat-template-file",
+        prompt_cache="Remove --no-cache-prompt. For a sliding-window model, try --swa-full.",
+    )
     refuses_overflow = frozenset(
         {"/completion", "/completions", "/embedding", "/embeddings", "/v1/audio/transcriptions"}
     )
@@ -66,6 +73,8 @@ class LlamaServer(OpenAIServer):
         self._infill_frames: LRUCache[Hashable, str] = LRUCache(16)
         self._seats = router.Seats(http)
         self._samples: LRUCache[Hashable, bytes] = LRUCache(256)
+        self._caps: LRUCache[Hashable, int] = LRUCache(256)
+        self._digests: LRUCache[Hashable, str] = LRUCache(256)
         self._windows: LRUCache[Hashable, int] = LRUCache(256)
 
     async def listings(self, authorization: str | None = None) -> list[Listing]:
@@ -78,15 +87,13 @@ class LlamaServer(OpenAIServer):
             request = replace(request, max_tokens=1)
         return super().adapt(request)
 
-    def counting(self, request: Request, window: int) -> "_Counting":
-        return _Counting(self.http, request, window)
+    def counting(self, request: Request, window: int) -> Counting:
+        return Counting(self.http, request, window)
 
     async def head(self, request: EmbedRequest) -> Head:
         """It can't cut an input, but it takes token ids, and its refusals end with the limit."""
         [item] = request.inputs
-        counting = self.counting(
-            Request(model=request.model, authorization=request.authorization), 0
-        )
+        counting = self.counting(request.about, 0)
         tokens = await counting.tokenize(item) if isinstance(item, str) else item
         bare, framed = await counting.tokenize("a", special=False), await counting.tokenize("a")
         ending = framed[framed.index(bare[-1]) + 1 :] if isinstance(item, str) else []
@@ -102,14 +109,22 @@ class LlamaServer(OpenAIServer):
 
     async def unload(self, name: str, authorization: str | None = None) -> bool:
         async def is_loaded() -> bool:
-            return (await router.find(self.http, name, authorization)).state != "unloaded"
+            return (await router.find(self.http, name, authorization)).has_process
 
         entry = await router.find(self.http, name, authorization)
         if not entry.status:
             return False
-        if entry.state != "unloaded":
+        if entry.has_process:
             await self.http.read("/models/unload", {"model": entry.id}, authorization)
         return await self._wait_until_gone(is_loaded)
+
+    async def describe(self, listing: Listing, authorization: str | None) -> Served:
+        props = await self._props(listing.name, authorization) if listing.loaded else None
+        if props is None:
+            return Served()
+        status = convert(listing.openai, Entry).status
+        arguments = status.args if status else []
+        return Served(weights=props.model_path, slots=props.total_slots, arguments=arguments)
 
     def forget(self) -> None:
         super().forget()
@@ -123,7 +138,7 @@ class LlamaServer(OpenAIServer):
         props = await self._props(entry.id, authorization) if entry.runs else None
         window = props.default_generation_settings.n_ctx if props else None
         arguments = entry.status.args if entry.status else []
-        inputs = (fields.get("architecture") or {}).get("input_modalities") or ()
+        inputs = entry.architecture.input_modalities if entry.architecture else ()
         abilities = {
             "embedding" if "--embeddings" in arguments else "completion": True,
             "tools": props and props.chat_template_caps.get("supports_tools"),
@@ -134,6 +149,7 @@ class LlamaServer(OpenAIServer):
         return Listing(
             name=entry.id,
             aliases=entry.aliases,
+            digest=self._digests.get(_identity(props), "") if props else "",
             window=window or self._windows.get(_launch(entry)),
             trained_window=meta.n_ctx_train,
             loaded=entry.state in ("loaded", "loading"),
@@ -164,11 +180,13 @@ class LlamaServer(OpenAIServer):
         facts = f"{meta.n_params} {meta.size} {props.chat_template}"
         path = Path(props.model_path)
         sample = await self._once(
-            self._samples, _version(path), lambda: asyncio.to_thread(_sample, path)
+            self._samples, weights.version(path), lambda: asyncio.to_thread(weights.sample, path)
         )
         digest = hashlib.sha256(facts.encode() + sample).hexdigest()
         template = await self._template(request, digest, defaults.n_ctx)
-        cap = (defaults.params or _Parameters()).n_predict
+        self._digests[_identity(props)] = digest
+        launch = ("cap", digest, _identity(props), _launch(entry))
+        cap = await self._once(self._caps, launch, lambda: self._ask_cap(request))
         return Model(
             name=entry.id,
             digest=digest,
@@ -181,6 +199,20 @@ class LlamaServer(OpenAIServer):
             drops_tools=template.drops_tools,
             kv_cache=entry.status.kv_cache if entry.status else None,
         )
+
+    async def _ask_cap(self, request: Request) -> int:
+        """The server's --n-predict, or -1. Only a reply to a request with no cap shows it.
+
+        The grammar and the stop word end that reply within three tokens.
+        """
+        body = {"model": request.model, "prompt": token_hex(2), "grammar": 'root ::= "1 2"'}
+        try:
+            reply = await self.http.call(
+                "/completion", _Completion, body | {"stop": ["2"]}, request.authorization
+            )
+        except (UpstreamError, Overflow):  # A model that only embeds can't answer.
+            return -1
+        return (reply.generation_settings or _Cap()).n_predict
 
     async def _metadata(self, request: Request) -> Mapping[str, Any] | None:
         _, props = await self._running(request.model, request.authorization)
@@ -197,6 +229,8 @@ class LlamaServer(OpenAIServer):
             body["prompt"] = re.sub(f"{_BEFORE}|{_AFTER}", lambda match: sides[match[0]], frame)
         if request.kind != "chat" and request.schema is not None and request.route != route:
             body["json_schema"] = request.schema
+        if body.get("repeat_last_n") == -1:  # It means the whole window, and new builds refuse it.
+            body["repeat_last_n"] = (await self.model(request)).window
         return route, body
 
     async def _infill_tokens(self, request: Request, model: Model) -> int:
@@ -217,7 +251,7 @@ class LlamaServer(OpenAIServer):
         body = {"model": request.model, "input_prefix": _BEFORE, "input_suffix": _AFTER}
         try:
             echo = await self.http.call(
-                "/infill", _Prompt, body | {"n_predict": 1}, request.authorization
+                "/infill", Prompt, body | {"n_predict": SHORTEST_REPLY}, request.authorization
             )
         except UpstreamError as error:
             if error.status == 501:
@@ -241,50 +275,16 @@ class LlamaServer(OpenAIServer):
             raise
 
 
-class _Counting:
-    tokenizes = True
-
-    def __init__(self, http: Http, like: Request, window: int) -> None:
-        self._http, self.window = http, window
-        self._model, self._authorization = like.model, like.authorization
-
-    async def render(self, request: Request) -> str | None:
-        _, body = protocol.encode(replace(request, model=self._model, stream=False))
-        got = await if_served(
-            self._http.call("/apply-template", _Prompt, body, self._authorization)
-        )
-        return got.prompt if got else None
-
-    async def count_text(self, text: str) -> int:
-        return len(await self.tokenize(text))
-
-    async def tokenize(self, text: str, *, special: bool = True) -> list[int]:
-        body = {"model": self._model, "content": text, "add_special": special}
-        return (await self._http.call("/tokenize", _Tokens, body, self._authorization)).tokens
-
-
 def _launch(entry: Entry) -> Hashable:
     """What decides the window that a router's model gets."""
     return entry.id, entry.status and entry.status.preset
 
 
-def _version(path: Path) -> Hashable:
-    try:
-        stat = path.stat()
-    except OSError:
-        return path
-    return path, stat.st_size, stat.st_mtime_ns
-
-
-def _sample(path: Path) -> bytes:
-    """Slices of the weights, which tell two tunings of one model apart. Else the file's name."""
-    digest = hashlib.sha256()
-    try:
-        size = path.stat().st_size
-        with path.open("rb") as file:
-            for place in range(0, size, size // 32 + 1):
-                file.seek(place)
-                digest.update(file.read(4096))
-    except OSError:
-        return path.name.encode()
-    return digest.digest()
+def _identity(props: _Props) -> Hashable:
+    """It changes when the server restarts, or has other weights or another template."""
+    return (
+        props.media_marker,
+        props.model_path,
+        props.default_generation_settings.n_ctx,
+        props.chat_template,
+    )

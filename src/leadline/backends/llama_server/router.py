@@ -18,7 +18,6 @@ SILENCE_SECONDS = 30.0
 
 
 class Meta(Struct):
-    n_ctx: int | None = None
     n_ctx_train: int | None = None
     n_params: int | None = None
     size: int | None = None
@@ -41,10 +40,15 @@ class Status(Struct):
         return keys if keys == values else f"{keys or 'f16'}/{values or 'f16'}"
 
 
+class _Architecture(Struct):
+    input_modalities: tuple[str, ...] = ()
+
+
 class Entry(Struct):
     id: str
     aliases: tuple[str, ...] = ()
     meta: Meta | None = None
+    architecture: _Architecture | None = None
     status: Status | None = None
     """Only a router gives one."""
 
@@ -60,6 +64,10 @@ class Entry(Struct):
     @property
     def runs(self) -> bool:
         return self.state in ("loaded", "sleeping")
+
+    @property
+    def has_process(self) -> bool:
+        return self.runs or self.state == "loading"
 
 
 class _Entries(Struct):
@@ -111,6 +119,10 @@ async def find(http: Http, name: str, authorization: str | None) -> Entry:
 
 async def load(http: Http, entry: Entry, authorization: str | None) -> Entry:
     """The router would load it for any request, but never answers one whose model fails to load."""
+    if entry.state in ("downloading", "downloaded"):  # The second lasts until it is listed anew.
+        raise UpstreamError(f"llama-server is still downloading '{entry.id}'.", 503)
+    if entry.state == "incomplete":
+        raise UpstreamError(f"llama-server's download of '{entry.id}' never finished.", 400)
     if entry.state == "unloaded":
         if not (await http.call("/props", _Router, None, authorization)).models_autoload:
             raise UpstreamError(
@@ -123,7 +135,7 @@ async def load(http: Http, entry: Entry, authorization: str | None) -> Entry:
                 raise  # Otherwise another request has just asked for it.
     heard = monotonic()
     while (entry := await find(http, entry.id, authorization)).state == "loading":
-        if entry.downloads or await _has_process(http, entry.id, authorization):
+        if entry.downloads or await _answers(http, entry.id, authorization):
             heard = monotonic()
         elif monotonic() > heard + SILENCE_SECONDS:
             break
@@ -137,7 +149,7 @@ def props_path(name: str) -> str:
     return "/props?" + urlencode({"model": name, "autoload": "false"})
 
 
-async def _has_process(http: Http, name: str, authorization: str | None) -> bool:
+async def _answers(http: Http, name: str, authorization: str | None) -> bool:
     """A model's process answers while it loads. The router can miss that one has died."""
     try:
         await http.read(props_path(name), None, authorization)

@@ -1,14 +1,18 @@
 """LM Studio. Its REST API can't count, or choose what happens to a prompt too long."""
 
-import hashlib
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from leadline.backends.base import Listing, Model, unknown_model
-from leadline.backends.compatible import Compatible
-from leadline.backends.http import convert
+from leadline.backends.base import SHORTEST_REPLY, unknown_model
+from leadline.backends.compatible import Compatible, digest_of
+from leadline.backends.decoding import convert
+from leadline.backends.facts import Listing
+from leadline.backends.http import Http
 from leadline.backends.openai import protocol
-from leadline.conversation import Json, Request, UpstreamError
+from leadline.conversation import Json, Overflow, PoolFull, Reply, Request, UpstreamError
 from leadline.dialects.base import given
 
 MODELS, OLD_MODELS = "/api/v1/models", "/api/v0/models"
@@ -58,6 +62,19 @@ class _Entry(Struct):
         }
         return tuple(name for name, able in abilities.items() if able)
 
+    def listing(self, name: str) -> Listing:
+        """`name` may choose one of the model's instances or variants."""
+        return Listing(
+            name=self.key,
+            aliases=self.aliases,
+            digest=digest_of(f"{self.key} {self.size_bytes} {name.partition('@')[2]}"),
+            window=_window(self.instances(name)),
+            trained_window=self.max_context_length,
+            loaded=bool(self.loaded_instances),
+            capabilities=self.abilities,
+            size=self.size_bytes,
+        )
+
     def instances(self, name: str) -> list[_Instance]:
         """Those that might answer a request for `name`."""
         own = [each for each in self.loaded_instances if each.id.lower() == name.lower()]
@@ -67,25 +84,34 @@ class _Entry(Struct):
 
 class LmStudio(Compatible):
     kind = "LM Studio"
-    chooses_tools_by_name = False
+    chooses_tools_by_name = needs_window = False
+
+    def __init__(self, http: Http) -> None:
+        super().__init__(http)
+        self._begun = self._running = 0
 
     async def listings(self, authorization: str | None = None) -> list[Listing]:
-        return [
-            Listing(
-                name=entry.key,
-                aliases=entry.aliases,
-                window=_window(entry.instances(entry.key)),
-                trained_window=entry.max_context_length,
-                loaded=bool(entry.loaded_instances),
-                capabilities=entry.abilities,
-                size=entry.size_bytes,
-            )
-            for entry in await self._entries(authorization)
-        ]
+        return [entry.listing(entry.key) for entry in await self._entries(authorization)]
+
+    async def generate(self, request: Request) -> AsyncGenerator[Reply, None]:
+        """Its MLX engine words an overflow as a full pool, which a request alone can't meet."""
+        others = self._running
+        self._running += 1
+        self._begun = place = self._begun + 1
+        try:
+            async with aclosing(super().generate(request)) as pieces:
+                async for piece in pieces:
+                    yield piece
+        except PoolFull as error:
+            if others or self._begun > place:
+                raise
+            raise Overflow(str(error)) from error
+        finally:
+            self._running -= 1
 
     async def unload(self, name: str, authorization: str | None = None) -> bool:
         async def instances() -> list[_Instance]:
-            entry = await self._find(name, authorization)
+            entry = await self._entry(name, authorization)
             return entry.loaded_instances if name == entry.key else entry.instances(name)
 
         for instance in await instances():
@@ -105,29 +131,21 @@ class LmStudio(Compatible):
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return route, body
 
-    async def _inspect(self, request: Request) -> Model:
-        entry = await self._find(request.model, request.authorization)
-        window = _window(entry.instances(request.model))
-        if not window:
+    async def _find(self, request: Request) -> Listing:
+        entry = await self._entry(request.model, request.authorization)
+        listing = entry.listing(request.model)
+        if not listing.window:
             await self._load(request, entry)
-            entry = await self._find(request.model, request.authorization)
+            entry = await self._entry(request.model, request.authorization)
             window = _window(entry.instances(request.model) or entry.loaded_instances)
-        if not window:
+            listing = replace(entry.listing(request.model), window=window)
+        if not listing.window:
             raise UpstreamError(
                 f"LM Studio didn't load '{request.model}'. "
                 "Load it there, or turn on Just-in-Time model loading.",
                 400,
             )
-        facts = f"{entry.key} {entry.size_bytes} {request.model.partition('@')[2]}"
-        return Model(
-            name=entry.key,
-            digest=hashlib.sha256(facts.encode()).hexdigest(),
-            window=window,
-            trained_window=entry.max_context_length,
-            thinks="thinking" in entry.abilities,
-            meter=self._meter,
-            late_system=False,
-        )
+        return listing
 
     async def _load(self, request: Request, entry: _Entry) -> None:
         """As a request would, and not by its load route: the user's settings for models that are
@@ -137,10 +155,13 @@ class LmStudio(Compatible):
             route, body["input"] = "/v1/embeddings", "Hello."
         else:
             route = protocol.CHAT
-            body |= {"messages": [{"role": "user", "content": "Hello."}], "max_tokens": 1}
+            body |= {
+                "messages": [{"role": "user", "content": "Hello."}],
+                "max_tokens": SHORTEST_REPLY,
+            }
         await self.http.fields(route, body, request.authorization)
 
-    async def _find(self, name: str, authorization: str | None) -> _Entry:
+    async def _entry(self, name: str, authorization: str | None) -> _Entry:
         """LM Studio itself may answer an unknown name with whatever model is loaded."""
         entries = await self._entries(authorization)
         for entry in entries:

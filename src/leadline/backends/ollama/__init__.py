@@ -1,20 +1,32 @@
 """Ollama."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Hashable
+import re
+from collections.abc import AsyncGenerator, Callable, Hashable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from functools import partial
+from typing import ClassVar
 
 from cachetools import LRUCache
-from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.backends.base import Backend, Listing, Model
+from leadline.backends.base import Backend
 from leadline.backends.counting import in_thread
-from leadline.backends.http import Http, convert, if_served
-from leadline.backends.names import full_name
+from leadline.backends.decoding import convert
+from leadline.backends.facts import Listing, Manual, Model, Resident, Served
+from leadline.backends.http import Http, if_served
 from leadline.backends.ollama import protocol
-from leadline.backends.ollama.catalog import LOADED, STORED, Entry, Show, entries, named
+from leadline.backends.ollama import residents as in_memory
+from leadline.backends.ollama.catalog import (
+    LOADED,
+    STORED,
+    Entry,
+    Show,
+    entries,
+    named,
+    verbose_show,
+)
+from leadline.backends.ollama.counting import Counting
 from leadline.backends.ollama.loading import Loader, beside
 from leadline.backends.template import Template
 from leadline.backends.vectors import EmbedRequest, Head, Vectors
@@ -23,8 +35,8 @@ from leadline.dialects.base import given
 from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
 
-__all__ = ["OldOllama", "Ollama", "full_name"]
-
+_FIRST_THAT_REFUSES = (0, 12, 6)
+_FIRST_ON_LLAMA_SERVER = (0, 30)
 _OLD_EMBED = "/api/embeddings"
 
 
@@ -32,12 +44,24 @@ class Ollama(Backend):
     kind = "Ollama"
     api = "ollama"
     sets_window = True
+    stops_shift: ClassVar[bool] = True
+    """Requests say `shift: false`, so that a reply ends when the window is full."""
+    manual = Manual(
+        program="ollama",
+        window_variable="OLLAMA_CONTEXT_LENGTH",
+        parallel_variable="OLLAMA_NUM_PARALLEL",
+        parallel_caveat="Ollama runs some architectures, such as hybrid ones, one request at a "
+        "time whatever OLLAMA_NUM_PARALLEL says. llama-server's --parallel has no such limit.",
+        thinking_off='"think": false',
+        refusing_overflow='send "truncate": false to /api/chat',
+    )
 
     def __init__(self, http: Http) -> None:
         super().__init__(http)
         self._shows: LRUCache[Hashable, Show] = LRUCache(256)
         self._in_use: LRUCache[str, Show] = LRUCache(256)
-        self._loader = Loader(http, self._show)
+        self._api = protocol.Api(http, stops_shift=self.stops_shift)
+        self._loader = Loader(self._api, self._show, self.unload)
 
     async def listings(self, authorization: str | None = None) -> list[Listing]:
         stored, loaded = await self._catalog(authorization)
@@ -45,6 +69,7 @@ class Ollama(Backend):
         return [
             Listing(
                 name=entry.name,
+                digest=entry.digest,
                 window=self._loader.usual_window(entry, show, named(loaded, entry.name)),
                 trained_window=show.trained_window,
                 loaded=named(loaded, entry.name) is not None,
@@ -85,8 +110,8 @@ class Ollama(Backend):
                 tokens += await in_thread(partial((await self.model(request)).meter.text, template))
         return tokens
 
-    def counting(self, request: Request, window: int) -> "_Counting":
-        return _Counting(self.http, request, window)
+    def counting(self, request: Request, window: int) -> Counting:
+        return Counting(self._api, request, window)
 
     async def generate(self, request: Request) -> AsyncGenerator[Reply, None]:
         # Other protocols' clients ask any model for an effort, and Ollama would refuse most.
@@ -96,7 +121,7 @@ class Ollama(Backend):
                 request = replace(request, think="thinking" in show.capabilities or None)
         self._loader.generating += 1
         try:
-            async with aclosing(protocol.generate(self.http, request)) as pieces:
+            async with aclosing(self._api.generate(request)) as pieces:
                 async for piece in pieces:
                     yield piece
         finally:
@@ -116,6 +141,31 @@ class Ollama(Backend):
         body = {"model": name, "keep_alive": 0}
         await self.http.read(protocol.GENERATE, body, authorization)
         return await self._wait_until_gone(is_loaded)
+
+    async def describe(self, listing: Listing, authorization: str | None) -> Served:
+        show = await verbose_show(self.http, listing.name, authorization)
+        if show.remote_host:
+            raise Unsupported(f"{listing.name} is a cloud model. It doesn't run on this server.")
+        about = await self.http.call("/api/version", Json, None, authorization)
+        return Served(
+            version=str(about.get("version", "")),
+            weights=next(iter(show.weights), ""),
+            metadata=show.model_info,
+            digest=listing.digest,
+            num_ctx=show.parameter("num_ctx"),
+        )
+
+    async def residents(self, authorization: str | None) -> dict[str, Resident]:
+        return await in_memory.read(self.http, authorization)
+
+    async def restore(
+        self,
+        listings: Sequence[Listing],
+        residents: Mapping[str, Resident],
+        authorization: str | None,
+        say: Callable[[str], None],
+    ) -> None:
+        await in_memory.restore(self.http, residents, authorization, say)
 
     def forget(self) -> None:
         super().forget()
@@ -137,7 +187,8 @@ class Ollama(Backend):
         body |= given(input=request.inputs, truncate=truncate, dimensions=request.dimensions)
         reply = await self.http.fields("/api/embed", body, request.authorization)
         vectors = convert(reply.pop("embeddings", None), list[list[float]])
-        return Vectors(vectors, convert(reply.pop("prompt_eval_count", 0), int), reply)
+        tokens = reply.pop("prompt_eval_count", 0)
+        return Vectors(vectors, tokens if type(tokens) is int else 0, reply)
 
     async def _inspect(self, request: Request) -> Model:
         stored, loaded = await self._catalog(request.authorization)
@@ -180,9 +231,10 @@ class Ollama(Backend):
         return max(bos + model.meter.text(prompt) - model.meter.total(sample), 0)
 
     async def _metadata(self, request: Request) -> Json | None:
-        body = {"model": request.model, "verbose": True}
-        show = await if_served(self.http.call("/api/show", Show, body, request.authorization))
-        return show.model_info if show else None
+        show = await if_served(verbose_show(self.http, request.model, request.authorization))
+        return (
+            show.model_info if show and not show.runs_on_mlx else None
+        )  # MLX shows no vocabulary.
 
     async def _catalog(self, authorization: str | None) -> tuple[list[Entry], list[Entry]]:
         return await asyncio.gather(
@@ -200,6 +252,14 @@ class Ollama(Backend):
         return await self._once(self._shows, ("show", entry.digest), fetch)
 
 
+class NewOllama(Ollama):
+    """From 0.30, `shift` is a launch flag of the model's process. A request that changed it would
+    reload the model after each of a direct client's, so replies are capped instead."""
+
+    stops_shift = False
+    may_shift = True
+
+
 class OldOllama(Ollama):
     caveat = (
         "This Ollama seems older than 0.12.6, so it can't be told not to cut. Leadline fits each "
@@ -208,32 +268,13 @@ class OldOllama(Ollama):
     may_shift = may_cut = True
 
 
+def for_version(http: Http, version: str) -> Ollama:
+    """A build from source has the version 0.0.0, and gets the ways that are safe in any release."""
+    release = tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))
+    if (0, 0, 0) < release < _FIRST_THAT_REFUSES:
+        return OldOllama(http)
+    return NewOllama(http) if release >= _FIRST_ON_LLAMA_SERVER else Ollama(http)
+
+
 def _generate_field(request: Request, name: str) -> bool:
     return request.route == protocol.GENERATE and bool(request.extra.get(name))
-
-
-class _Rendered(Struct):
-    rendered_template: str = ""
-
-
-class _Debug(Struct, rename={"info": "_debug_info"}):
-    info: _Rendered | None = None
-
-
-class _Counting:
-    tokenizes = False
-
-    def __init__(self, http: Http, like: Request, window: int) -> None:
-        self._http, self._like, self.window = http, beside(like, Request(model=like.model)), window
-
-    async def render(self, request: Request) -> str | None:
-        # A server that doesn't know the field answers in earnest, so it is given one token.
-        route, body = protocol.encode(beside(self._like, replace(request, max_tokens=1)))
-        body |= {"_debug_render_only": True, "truncate": False}
-        debug = await self._http.call(route, _Debug, body, self._like.authorization)
-        return debug.info.rendered_template if debug.info else None
-
-    async def count_text(self, text: str) -> int:
-        raw = Request(model="", kind="raw", messages=[Message("user", text)], max_tokens=1)
-        pieces = protocol.generate(self._http, beside(self._like, raw))
-        return sum([piece.usage.prompt_tokens async for piece in pieces if piece.usage])

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from typing import ClassVar
 
 from msgspec import Struct
 
@@ -21,6 +22,7 @@ class Entry(Struct):
 
 
 class _Entries(Struct):
+    needed: ClassVar = ("models",)
     models: list[Entry] | None = None
 
 
@@ -30,6 +32,7 @@ class Show(Struct):
     capabilities: tuple[str, ...] = ("completion",)
     model_info: Json | None = None
     remote_host: str = ""
+    details: Json = {}
 
     @property
     def architecture(self) -> str:
@@ -37,7 +40,12 @@ class Show(Struct):
 
     @property
     def trained_window(self) -> int | None:
-        return (self.model_info or {}).get(f"{self.architecture}.context_length")
+        window = (self.model_info or {}).get(f"{self.architecture}.context_length")
+        return window if type(window) is int else None
+
+    @property
+    def runs_on_mlx(self) -> bool:
+        return self.details.get("format") == "safetensors"
 
     @property
     def weights(self) -> list[str]:
@@ -49,6 +57,11 @@ class Show(Struct):
 
     def clamp(self, window: int | None) -> int | None:
         return window and min(window, self.trained_window or window)
+
+
+async def verbose_show(http: Http, name: str, authorization: str | None) -> Show:
+    """With the model's vocabulary, which can be many megabytes."""
+    return await http.call("/api/show", Show, {"model": name, "verbose": True}, authorization)
 
 
 async def entries(http: Http, path: str, authorization: str | None) -> list[Entry]:

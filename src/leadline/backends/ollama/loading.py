@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.backends.http import Http, if_served
+from leadline.backends.http import if_served
 from leadline.backends.ollama import protocol
 from leadline.backends.ollama.catalog import LOADED, Entry, Show, entries, named
 from leadline.conversation import Request
@@ -34,11 +34,17 @@ class _Loaded(Struct):
 
 
 class Loader:
-    def __init__(self, http: Http, show: Callable[[Entry, str | None], Awaitable[Show]]) -> None:
+    def __init__(
+        self,
+        api: protocol.Api,
+        show: Callable[[Entry, str | None], Awaitable[Show]],
+        unload: Callable[[str, str | None], Awaitable[bool]],
+    ) -> None:
         self.turn = asyncio.Lock()
         """Held for a run of side calls. Two runs at once could swap their models at each call."""
         self.generating = 0
-        self._http, self._show = http, show
+        self._api, self._http, self._show = api, api.http, show
+        self._unload = unload
         self._windows: LRUCache[tuple[str, int | None], int] = LRUCache(256)
         self._default: int | None = None
         self._hold_until = 0.0
@@ -69,6 +75,9 @@ class Loader:
     async def load(self, request: Request, entry: Entry) -> int:
         """Load the model as the request itself would, and give its window."""
         key, asked = (entry.digest, request.num_ctx), await self._asked(request, entry)
+        show = await self._show(entry, request.authorization)
+        if asked and show.runs_on_mlx:
+            await self._unload_if_below(asked, entry, request.authorization)
         window = 0
         for _ in range(4):  # Another request may replace it before it is seen.
             window = await self._load(request, entry) or self._windows.get(key, 0)
@@ -79,7 +88,6 @@ class Loader:
                 f"Ollama doesn't say what window {entry.name} has, so {_LEAST_DEFAULT:,} tokens "
                 "at most are assumed. Set one with --num-ctx."
             )
-        show = await self._show(entry, request.authorization)
         if asked and "vision" not in show.capabilities:  # Only those get more than is asked for.
             window = min(window, asked)  # More was some other request's load.
         window = window or asked or show.clamp(_LEAST_DEFAULT) or _LEAST_DEFAULT
@@ -90,8 +98,14 @@ class Loader:
             self._default = window
         return window
 
+    async def _unload_if_below(self, window: int, entry: Entry, authorization: str | None) -> None:
+        """An MLX model keeps the window of its first load, whatever later requests ask for."""
+        runner = named(await entries(self._http, LOADED, authorization), entry.name)
+        if runner and 0 < runner.context_length < window and not self.generating:
+            await self._unload(entry.name, authorization)
+
     async def _load(self, request: Request, entry: Entry) -> int:
-        route, body = protocol.encode(beside(request, Request(model=request.model)))
+        route, body = self._api.encode(beside(request, Request(model=request.model)))
         if monotonic() < self._hold_until:
             body["keep_alive"] = _HOLD
         reply = await if_served(self._http.call(route, _Loaded, body, request.authorization))

@@ -3,28 +3,39 @@
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from secrets import token_hex
+from typing import ClassVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.backends.http import Http, decode
-from leadline.backends.refusals import refusal
-from leadline.conversation import Finish, Json, Message, Reply, Request, UpstreamError, Usage
+from leadline.backends.decoding import decode
+from leadline.backends.http import Http
+from leadline.backends.refusals import finish_of, refusal
+from leadline.conversation import Json, Message, Reply, Request, UpstreamError, Usage
 from leadline.dialects.base import given
 from leadline.dialects.ollama import wire
 
 CHAT, GENERATE = "/api/chat", "/api/generate"
 
+_NEAREST_EFFORT: dict[object, bool | str | None] = {
+    "minimal": "low",
+    "xhigh": "high",
+    "none": False,
+}
+"""OpenAI's efforts that this API refuses."""
+
 
 class _Message(Struct):
+    needed: ClassVar = ("content", "tool_calls")
     content: str = ""
     thinking: str = ""
     tool_calls: list[wire.Call] | None = None
 
 
 class _Line(Struct, rename={"debug": "_debug_info"}):
+    needed: ClassVar = ("message", "response", "done")
     debug: Json | None = None
-    error: str | Json | None = None
+    error: object = None
     message: _Message | None = None
     response: str = ""
     thinking: str = ""
@@ -52,24 +63,35 @@ def encode(request: Request) -> tuple[str, Json]:
     if options.pop("num_ctx", None) is not None or options or sizes:  # Its 0 is a window of 4.
         options |= sizes
         body["options"] = options
-    body |= given(think=request.think, stream=request.stream)
-    return route, body if request.allow_cut else body | {"truncate": False, "shift": False}
+    think = _NEAREST_EFFORT.get(request.think, request.think)
+    return route, body | given(think=think, stream=request.stream)
 
 
-async def generate(http: Http, request: Request) -> AsyncGenerator[Reply, None]:
-    route, body = encode(request)
-    piece = Reply()
-    if request.stream:
-        async with aclosing(http.lines(route, body, request.authorization)) as lines:
-            async for line in lines:
-                yield (piece := _read(line, route))
-    elif (piece := _read(await http.read(route, body, request.authorization), route)).finish:
-        yield piece
-    if not piece.finish:
-        raise UpstreamError(
-            "Ollama's reply ended early. It does that when its runner dies, "
-            "and when a model writes one token more than 30 times in a row."
-        )
+class Api:
+    """Calls to one server's two routes that generate."""
+
+    def __init__(self, http: Http, *, stops_shift: bool) -> None:
+        self.http = http
+        self._uncut = {"truncate": False} | ({"shift": False} if stops_shift else {})
+
+    def encode(self, request: Request) -> tuple[str, Json]:
+        route, body = encode(request)
+        return route, body if request.allow_cut else body | self._uncut
+
+    async def generate(self, request: Request) -> AsyncGenerator[Reply, None]:
+        route, body = self.encode(request)
+        piece, authorization = Reply(), request.authorization
+        if request.stream:
+            async with aclosing(self.http.lines(route, body, authorization)) as lines:
+                async for line in lines:
+                    yield (piece := _read(line, route))
+        elif (piece := _read(await self.http.read(route, body, authorization), route)).finish:
+            yield piece
+        if not piece.finish:
+            raise UpstreamError(
+                "Ollama's reply ended early. It does that when its runner dies, "
+                "and when a model writes one token more than 30 times in a row."
+            )
 
 
 def _translate(request: Request) -> Json:
@@ -90,10 +112,14 @@ def _prompt(request: Request) -> Json:
 
 
 def _messages(messages: Sequence[Message], same: bool) -> list[Json]:
-    names = {} if same else {call.id: call.name for m in messages for call in m.calls if call.id}
-    return [
-        m.wire if same and m.wire and not m.edited else _message(m, same, names) for m in messages
-    ]
+    names: dict[str, str] = {}
+    written = []
+    for message in messages:
+        if not same:  # A result answers the latest call with its id, as steps may reuse ids.
+            names.update((call.id, call.name) for call in message.calls if call.id)
+        untouched = message.wire if same and not message.edited else None
+        written.append(untouched or _message(message, same, names))
+    return written
 
 
 def _message(message: Message, same: bool, names: dict[str, str]) -> Json:
@@ -120,13 +146,12 @@ def _read(data: bytes, route: str) -> Reply:
         raise refusal(line.error)
     message = line.message or _Message(line.response, line.thinking)
     calls = wire.read_calls(message.tool_calls) if message.tool_calls else ()
-    finish: Finish = "length" if line.done_reason == "length" else "stop"
     return Reply(
         text=message.content,
         thinking=message.thinking,
         calls=calls and tuple(replace(c, id=c.id or f"call_{token_hex(4)}") for c in calls),
         logprobs=line.logprobs or (),
-        finish=finish if line.done or line.debug else None,
+        finish=finish_of(line.done_reason) if line.done or line.debug else None,
         usage=_usage(line),
         route=route,
         wire=data,

@@ -4,18 +4,20 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import ClassVar
 
+from cachetools import LRUCache
 from msgspec import Struct
 from msgspec.structs import replace
 
 from leadline.backends.base import Backend, only_unloads
-from leadline.backends.http import convert
-from leadline.backends.openai import protocol
+from leadline.backends.decoding import convert
+from leadline.backends.http import Http
+from leadline.backends.openai import history, protocol, replies
 from leadline.backends.vectors import EmbedRequest, Vectors
-from leadline.conversation import Json, Reply, Request, Unsupported
+from leadline.conversation import Json, Reply, Request, Unsupported, UpstreamError
 
 
-class ModelList(Struct):
-    data: list[Json]
+class _ModelList(Struct):
+    data: list[object] | None
 
 
 class _Vector(Struct):
@@ -30,6 +32,12 @@ class _Usage(Struct):
 class OpenAIServer(Backend):
     chooses_tools_by_name: ClassVar[bool] = True
     """Otherwise its `tool_choice` is only a word."""
+    repeats_prefill: ClassVar[bool] = True
+    """Unstreamed, it may repeat a last assistant message before it goes on, as llama.cpp does."""
+
+    def __init__(self, http: Http) -> None:
+        super().__init__(http)
+        self._wants_short_ids: LRUCache[str, bool] = LRUCache(256)
 
     def adapt(self, request: Request) -> Request:
         if request.route == "/api/generate":
@@ -38,6 +46,9 @@ class OpenAIServer(Backend):
                     raise Unsupported(f"`{name}` is Ollama's own. {self.kind} has nothing like it.")
         if request.kind != "chat" and any(message.attachments for message in request.messages):
             raise Unsupported(f"{self.kind} takes images only in a chat, not in a raw prompt.")
+        request = history.with_valid_arguments(request)
+        if request.model in self._wants_short_ids:
+            request = history.with_short_ids(request)
         # A client's `num_ctx` says nothing about the window that this server was started with.
         return replace(request, num_ctx=None) if request.num_ctx else request
 
@@ -47,11 +58,25 @@ class OpenAIServer(Backend):
                 await self.unload(request.model, request.authorization)
             yield Reply(finish="stop")
             return
-        route, body = await self._encode(request)
-        pieces = protocol.generate(self.http, route, body, request.authorization)
-        async with self._using(request.model, request.authorization), aclosing(pieces):
+        try:
+            first = await anext(pieces := self._send(request))
+        except UpstreamError as error:
+            if not history.WANTS_SHORT_IDS.search(str(error)):
+                raise
+            self._wants_short_ids[request.model] = True
+            first = await anext(pieces := self._send(history.with_short_ids(request)))
+        async with aclosing(pieces):
+            yield first
             async for piece in pieces:
                 yield piece
+
+    async def _send(self, request: Request) -> AsyncGenerator[Reply, None]:
+        route, body = await self._encode(request)
+        begun = prefill(request) if self.repeats_prefill and not request.stream else ""
+        pieces = replies.generate(self.http, route, body, request.authorization)
+        async with self._using(request.model, request.authorization), aclosing(pieces):
+            async for piece in pieces:
+                yield replace(piece, text=piece.text.removeprefix(begun)) if begun else piece
 
     async def _embed(self, request: EmbedRequest) -> Vectors:
         if not request.inputs:
@@ -72,5 +97,20 @@ class OpenAIServer(Backend):
         return route, body
 
     async def _listed(self, authorization: str | None) -> list[Json]:
-        entries = (await self.http.call("/v1/models", ModelList, None, authorization)).data
-        return [entry for entry in entries if isinstance(entry.get("id"), str)]
+        return named_entries(
+            (await self.http.call("/v1/models", _ModelList, None, authorization)).data
+        )
+
+
+def named_entries(data: object) -> list[Json]:
+    """The entries that have a name, from the `data` of `/v1/models`."""
+    entries = data if isinstance(data, list) else ()
+    return [each for each in entries if isinstance(each, dict) and isinstance(each.get("id"), str)]
+
+
+def prefill(request: Request) -> str:
+    """The start of the reply, if the client wrote it as a last assistant message."""
+    last = request.messages[-1]
+    return (
+        last.text if request.kind == "chat" and last.role == "assistant" and not last.calls else ""
+    )

@@ -9,32 +9,25 @@ from cachetools import LRUCache, TTLCache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.backends.base import Listing, Model, unknown_model
+from leadline.backends.base import unknown_model
+from leadline.backends.facts import Listing, Model
 from leadline.backends.http import Http, if_served
-from leadline.backends.openai import OpenAIServer, protocol
+from leadline.backends.openai import OpenAIServer, prefill
 from leadline.backends.vectors import EmbedRequest, Head, Vectors
-from leadline.conversation import Json, Message, Request, Unsupported, UpstreamError
+from leadline.backends.vllm.counting import SAMPLE, Counting, Tokens
+from leadline.conversation import Json, Request, Unsupported, UpstreamError
 
 _CUT = "truncate_prompt_tokens"
 _KV_CACHE = re.compile(rb'^vllm:cache_config_info\{.*?\bcache_dtype="(\w+)"', re.MULTILINE)
-_SAMPLE = Request(model="", messages=[Message("user", "Hello.")])
-
-
-class _Tokens(Struct):
-    tokens: list[int]
-    max_model_len: int | None = None
-
-
-class _Text(Struct):
-    prompt: str
 
 
 class _Sleep(Struct):
-    is_sleeping: bool
+    is_sleeping: bool = False
 
 
 class Vllm(OpenAIServer):
     kind = "vLLM"
+    repeats_prefill = False
     refuses_overflow = frozenset(
         {"/pooling", "/classify", "/score", "/v1/score", "/rerank", "/v1/rerank"}
     )
@@ -49,8 +42,11 @@ class Vllm(OpenAIServer):
         entries, asleep = await asyncio.gather(
             self._listed(authorization), self._asleep(authorization)
         )
-        window = _window(entries)
-        return [Listing(name=e["id"], window=window, loaded=not asleep, openai=e) for e in entries]
+        window = await self._window(entries, None, authorization)
+        return [
+            Listing(name=e["id"], digest=_digest(e), window=window, loaded=not asleep, openai=e)
+            for e in entries
+        ]
 
     def adapt(self, request: Request) -> Request:
         if request.extra.get(_CUT) is not None:
@@ -59,14 +55,12 @@ class Vllm(OpenAIServer):
             )
         return super().adapt(request)
 
-    def counting(self, request: Request, window: int) -> "_Counting":
-        return _Counting(self.http, request, window)
+    def counting(self, request: Request, window: int) -> Counting:
+        return Counting(self.http, request, window)
 
     async def head(self, request: EmbedRequest) -> Head:
         [item] = request.inputs
-        counting = self.counting(
-            Request(model=request.model, authorization=request.authorization), 0
-        )
+        counting = self.counting(request.about, 0)
         whole = await counting.count_text(item) if isinstance(item, str) else len(item)
         extra = request.extra | {_CUT: -1, "truncation_side": "right"}
         return Head(await super()._embed(replace(request, extra=extra)), whole)
@@ -89,6 +83,8 @@ class Vllm(OpenAIServer):
             body.setdefault("max_tokens", None)  # Or a raw prompt's reply ends after 16 tokens.
             if "repeat_penalty" in body:
                 body["repetition_penalty"] = body.pop("repeat_penalty")
+            if prefill(request):  # Or it closes that turn, and begins another.
+                body |= {"continue_final_message": True, "add_generation_prompt": False}
         return route, body
 
     async def _embed(self, request: EmbedRequest) -> Vectors:
@@ -101,15 +97,15 @@ class Vllm(OpenAIServer):
         counting, authorization = self.counting(request, 0), request.authorization
         entries, sample, kv_cache, _ = await asyncio.gather(
             self._listed(authorization),
-            if_served(counting.tokenize(_SAMPLE)),
+            if_served(counting.tokenize(SAMPLE)),
             self._once(self._kv_caches, "kv", lambda: self._kv_cache(authorization)),
             self._wake(authorization),
         )
         entry = next((entry for entry in entries if entry["id"] == request.model), None)
         if entry is None:
             raise unknown_model(request.model, [entry["id"] for entry in entries])
-        digest = hashlib.sha256(str(entry.get("root") or entry["id"]).encode()).hexdigest()
-        window = (sample.max_model_len if sample else None) or _window(entries)
+        digest = _digest(entry)
+        window = await self._window(entries, sample, authorization)
         if not window:
             raise Unsupported(f"vLLM doesn't say what window '{request.model}' has.")
         # The sample shows a change of template. It may hold the date, so it isn't in the digest.
@@ -126,6 +122,13 @@ class Vllm(OpenAIServer):
             drops_tools=template.drops_tools,
             kv_cache=kv_cache or None,
         )
+
+    async def _window(
+        self, entries: list[Json], sample: Tokens | None, authorization: str | None
+    ) -> int | None:
+        """A LoRA adapter's entry has no window. It has that of the server's one base model."""
+        sizes = [sample and sample.max_model_len, *(e.get("max_model_len") for e in entries)]
+        return next((size for size in sizes if type(size) is int and size > 0), None)
 
     async def _kv_cache(self, authorization: str | None) -> str:
         try:
@@ -151,45 +154,5 @@ class Vllm(OpenAIServer):
         return False
 
 
-def _window(entries: list[Json]) -> int | None:
-    """A LoRA adapter's entry has no window. It has that of the server's one base model."""
-    return next(filter(None, (entry.get("max_model_len") for entry in entries)), None)
-
-
-class _Counting:
-    tokenizes = True
-
-    def __init__(self, http: Http, like: Request, window: int) -> None:
-        self._http, self.window = http, window
-        self._model, self._authorization = like.model, like.authorization
-
-    async def render(self, request: Request) -> str | None:
-        return await if_served(self._render(request))
-
-    async def _render(self, request: Request) -> str | None:
-        """It gives only a chat's tokens, so they are turned back into text, less any BOS."""
-        tokens, letter = (await self.tokenize(request)).tokens, await self._ids("a")
-        has_bos = len(letter) > 1 and tokens[:1] == letter[:1]
-        body = {"model": self._model, "tokens": tokens[1:] if has_bos else tokens}
-        text = (await self._http.call("/detokenize", _Text, body, self._authorization)).prompt
-        # Some tokenizers, such as Mistral's, leave the template's own tokens out of the text.
-        return text if await self.count_text(text) >= len(tokens) else None
-
-    async def count_text(self, text: str) -> int:
-        return len(await self._ids(text))
-
-    async def thinks(self) -> bool:
-        on, off = [await self.render(replace(_SAMPLE, think=think)) for think in (True, False)]
-        return on != off or bool(re.search(r"<think>|\[THINK\]|Reasoning: ", on or ""))
-
-    async def tokenize(self, request: Request) -> _Tokens:
-        _, chat = protocol.encode(request)
-        rendered = ("messages", "tools", "chat_template_kwargs")
-        return await self._ask({name: chat[name] for name in rendered if name in chat})
-
-    async def _ids(self, text: str) -> list[int]:
-        return (await self._ask({"prompt": text})).tokens
-
-    async def _ask(self, body: Json) -> _Tokens:
-        body = body | {"model": self._model}
-        return await self._http.call("/tokenize", _Tokens, body, self._authorization)
+def _digest(entry: Json) -> str:
+    return hashlib.sha256(str(entry.get("root") or entry["id"]).encode()).hexdigest()

@@ -1,5 +1,6 @@
 """`leadline doctor`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -15,7 +16,7 @@ FOUND = 10
     "--num-ctx",
     type=click.IntRange(256, 2**31),
     metavar="TOKENS",
-    help="The window that your client asks Ollama for, if it asks.",
+    help="The window that your client asks Ollama for, or that a server has and doesn't tell.",
 )
 @click.option(
     "--log",
@@ -43,17 +44,16 @@ def command(
     import asyncio
 
     from leadline.cli.doctor_view import show_report
-    from leadline.cli.terminal import clean_errors, console, plain
+    from leadline.cli.terminal import clean_errors, say
     from leadline.doctor.examine import examine
     from leadline.doctor.findings import SEVERITIES
 
-    def say(step: str) -> None:
-        console(stderr=True).print(plain(step, "dim"), soft_wrap=True)
+    note = partial(say, style="dim", stderr=True)
 
     with clean_errors():
         url, key = find_server(upstream, upstream_key)
         report = asyncio.run(
-            examine(url, model, num_ctx=num_ctx, log=log, authorization=key, say=say)
+            examine(url, model, num_ctx=num_ctx, log=log, authorization=key, say=note)
         )
     (print_json if as_json else show_report)(report)
     failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on in SEVERITIES else ()
