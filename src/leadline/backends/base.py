@@ -24,8 +24,9 @@ from leadline.backends.counting import CountingServer, count_tools
 from leadline.backends.facts import Listing, Manual, Model, Resident, Served
 from leadline.backends.http import Http
 from leadline.backends.template import Template, learn_template
-from leadline.backends.vectors import EmbedRequest, Head, Vectors
+from leadline.backends.vectors import Head
 from leadline.conversation import Overflow, Reply, Request, UnknownModel, UpstreamError
+from leadline.conversation.embedding import EmbedRequest, Vectors
 from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
 
@@ -202,6 +203,13 @@ class Backend(ABC):
         """Unload a model and wait until it has gone. False if this server can't."""
         return False
 
+    async def warm_up(self, request: Request, model: Model) -> Request | None:
+        """A raw call, still without its prompt, that would fill the cache that `request` used.
+
+        None if the model is no longer loaded as it was, or if this server can't be warmed.
+        """
+        return None
+
     async def describe(self, listing: Listing, authorization: str | None) -> Served:
         """What the server says of a model without loading it."""
         return Served()
@@ -229,6 +237,9 @@ class Backend(ABC):
 
     @abstractmethod
     async def _embed(self, request: EmbedRequest) -> Vectors: ...
+
+    def _warming_call(self, request: Request) -> Request:
+        return self.beside(request, Request(model="", kind="raw", max_tokens=SHORTEST_REPLY))
 
     def _using(self, name: str, authorization: str | None) -> AbstractAsyncContextManager[None]:
         """Around work that needs the model to stay loaded. One is never entered inside another."""

@@ -24,6 +24,8 @@ class Model(Struct, frozen=True, kw_only=True):
     drops_tools: bool = False
     kv_cache: str | None = None
     """The KV cache's type, where the server tells it."""
+    slots: int = 1
+    """How many requests the server runs at once, as far as it tells."""
 
 
 class Listing(Struct, frozen=True, kw_only=True):

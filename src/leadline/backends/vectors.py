@@ -1,41 +1,11 @@
-"""What is asked of an embedding model, and what it answers."""
-
-from collections.abc import Sequence
+"""What backends add to the types for embeddings."""
 
 from msgspec import Struct
 
-from leadline.conversation import Json, Request
+from leadline.conversation import Request
+from leadline.conversation.embedding import EmbedRequest, Input, Vectors
 
-Input = str | list[int]
-"""A text, or its token ids."""
-
-
-class EmbedRequest(Struct, frozen=True, kw_only=True):
-    model: str
-    inputs: Sequence[Input]
-    dimensions: int | None = None
-    num_ctx: int | None = None
-    """As a `Request`'s."""
-    truncate: bool = False
-    """The client would rather have an input cut than be refused."""
-    authorization: str | None = None
-    route: str = ""
-    """The route that the client called."""
-    extra: Json = {}
-    """The client's other fields."""
-
-    @property
-    def about(self) -> Request:
-        """A request that asks only for the model's facts."""
-        return Request(model=self.model, num_ctx=self.num_ctx, authorization=self.authorization)
-
-
-class Vectors(Struct, frozen=True):
-    vectors: list[list[float]]
-    tokens: int
-    """What the model read. Zero if the server doesn't say."""
-    extra: Json = {}
-    """The other fields of the server's reply."""
+__all__ = ["EmbedRequest", "Head", "Input", "Vectors", "about"]
 
 
 class Head(Struct, frozen=True):
@@ -44,3 +14,10 @@ class Head(Struct, frozen=True):
     answer: Vectors
     whole_tokens: int | None = None
     """The size of the whole input, if the server can count it."""
+
+
+def about(request: EmbedRequest) -> Request:
+    """A request that asks only for the embedding model's facts."""
+    return Request(
+        model=request.model, num_ctx=request.num_ctx, authorization=request.authorization
+    )

@@ -13,8 +13,9 @@ from leadline.backends.http import Http
 from leadline.backends.names import full_name
 from leadline.backends.openai import OpenAIServer
 from leadline.backends.parts import count_in_parts
-from leadline.backends.vectors import EmbedRequest, Vectors
+from leadline.backends.vectors import about
 from leadline.conversation import Json, Overflow, Reply, Request, Unsupported
+from leadline.conversation.embedding import EmbedRequest, Vectors
 from leadline.tokens.costs import cautious_costs
 from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
@@ -77,7 +78,6 @@ class Compatible(OpenAIServer):
 
         A stream's empty opening is held back, so that an empty reply can still be tried again.
         """
-        hides_usage = request.stream and not _stream_options(request.wire).get("include_usage")
         held: list[Reply] = []
         begun = False
         async with aclosing(super().generate(request)) as pieces:
@@ -89,8 +89,7 @@ class Compatible(OpenAIServer):
                         piece.usage.prompt_tokens,
                         window,
                     )
-                only_usage = piece.usage and not (piece.finish or piece.text or piece.thinking)
-                held.append(Reply(usage=piece.usage) if hides_usage and only_usage else piece)
+                held.append(piece)
                 begun = begun or bool(piece.text or piece.thinking) or len(held) > _EMPTY_PIECES
                 while begun and held:
                     yield held.pop(0)
@@ -101,13 +100,11 @@ class Compatible(OpenAIServer):
         route, body = await super()._encode(request)
         if request.max_tokens:  # Not all of them know `max_completion_tokens`.
             body["max_tokens"] = request.max_tokens
-        if request.stream:
-            body["stream_options"] = _stream_options(body) | {"include_usage": True}
         return route, body
 
     async def _embed(self, request: EmbedRequest) -> Vectors:
         """It may cut an input in silence, so what might not fit is never sent."""
-        window = (await self.model(request.about)).window
+        window = (await self.model(about(request))).window
         for item in request.inputs:
             size = self._meter.text(item) + _SPECIAL_TOKENS if isinstance(item, str) else len(item)
             if size > window:
@@ -180,8 +177,3 @@ class _NoCounting:
 
     async def count_text(self, text: str) -> int:
         raise Unsupported("This server has no way to count a text.")
-
-
-def _stream_options(body: Json) -> Json:
-    options = body.get("stream_options")
-    return options if isinstance(options, dict) else {}

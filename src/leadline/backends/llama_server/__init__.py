@@ -21,8 +21,9 @@ from leadline.backends.llama_server import router, weights
 from leadline.backends.llama_server.counting import Counting, Prompt
 from leadline.backends.llama_server.router import Entry, Meta
 from leadline.backends.openai import OpenAIServer, protocol
-from leadline.backends.vectors import EmbedRequest, Head, Vectors
+from leadline.backends.vectors import Head, about
 from leadline.conversation import Json, Overflow, Request, UnknownModel, Unsupported, UpstreamError
+from leadline.conversation.embedding import EmbedRequest, Vectors
 from leadline.tokens.gguf import read_metadata
 
 _THINKS = re.compile(r"enable_thinking|reasoning_effort|<think>|\[THINK\]")
@@ -45,6 +46,7 @@ class _Completion(Struct):
 class _Props(Struct):
     default_generation_settings: _Defaults
     total_slots: int | None = None
+    is_sleeping: bool = False
     media_marker: str = ""
     """It is random, so it changes when the server restarts."""
     model_path: str = ""
@@ -93,7 +95,7 @@ class LlamaServer(OpenAIServer):
     async def head(self, request: EmbedRequest) -> Head:
         """It can't cut an input, but it takes token ids, and its refusals end with the limit."""
         [item] = request.inputs
-        counting = self.counting(request.about, 0)
+        counting = self.counting(about(request), 0)
         tokens = await counting.tokenize(item) if isinstance(item, str) else item
         bare, framed = await counting.tokenize("a", special=False), await counting.tokenize("a")
         ending = framed[framed.index(bare[-1]) + 1 :] if isinstance(item, str) else []
@@ -117,6 +119,10 @@ class LlamaServer(OpenAIServer):
         if entry.has_process:
             await self.http.read("/models/unload", {"model": entry.id}, authorization)
         return await self._wait_until_gone(is_loaded)
+
+    async def warm_up(self, request: Request, model: Model) -> Request | None:
+        props = await self._props(request.model, request.authorization)
+        return self._warming_call(request) if props and not props.is_sleeping else None
 
     async def describe(self, listing: Listing, authorization: str | None) -> Served:
         props = await self._props(listing.name, authorization) if listing.loaded else None
@@ -197,6 +203,7 @@ class LlamaServer(OpenAIServer):
             max_tokens=cap if cap > 0 else None,
             late_system=template.late_system,
             drops_tools=template.drops_tools,
+            slots=props.total_slots or 1,
             kv_cache=entry.status.kv_cache if entry.status else None,
         )
 

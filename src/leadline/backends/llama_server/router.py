@@ -1,14 +1,14 @@
 """The models in llama-server's list, which in router mode are loaded as they are needed."""
 
 import asyncio
-from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from time import monotonic
 from urllib.parse import urlencode
 
 from msgspec import Struct
 
+from leadline.admission import Admission
 from leadline.backends.base import unknown_model
 from leadline.backends.http import Http
 from leadline.conversation import UpstreamError
@@ -84,28 +84,22 @@ class Seats:
 
     def __init__(self, http: Http) -> None:
         self._http = http
-        self._limit: int | None = None
-        self._users: Counter[str] = Counter()
-        self._line, self._freed = asyncio.Lock(), asyncio.Event()
+        self._limit, self._knows_limit = 0, False
+        self._admission: Admission[str] = Admission(self._has_seat)
 
     def forget(self) -> None:
-        self._limit = None
+        self._knows_limit = False
 
     @asynccontextmanager
     async def take(self, name: str, authorization: str | None) -> AsyncIterator[None]:
-        if (limit := self._limit) is None:
+        if not self._knows_limit:
             router = await self._http.call("/props", _Router, None, authorization)
-            limit = self._limit = router.max_instances
-        async with self._line:
-            while name not in self._users and 0 < limit <= len(self._users):
-                self._freed.clear()
-                await self._freed.wait()
-            self._users[name] += 1
-        try:
+            self._limit, self._knows_limit = router.max_instances, True
+        async with self._admission.turn(name):
             yield
-        finally:
-            self._users -= Counter([name])
-            self._freed.set()
+
+    def _has_seat(self, name: str, running: Collection[str]) -> bool:
+        return self._limit <= 0 or name in running or len(set(running)) < self._limit
 
 
 async def find(http: Http, name: str, authorization: str | None) -> Entry:

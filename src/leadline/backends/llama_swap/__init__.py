@@ -17,8 +17,9 @@ from leadline.backends.counting import CountingServer
 from leadline.backends.facts import Listing, Model, Served
 from leadline.backends.http import Http, if_served
 from leadline.backends.openai import OpenAIServer, protocol
-from leadline.backends.vectors import EmbedRequest, Head, Vectors
+from leadline.backends.vectors import Head, about
 from leadline.conversation import Json, LeadlineError, Reply, Request, UnknownModel
+from leadline.conversation.embedding import EmbedRequest, Vectors
 
 Identify = Callable[[Http, str | None], Awaitable[Backend]]
 
@@ -108,13 +109,20 @@ class LlamaSwap(OpenAIServer):
                 yield piece
 
     async def head(self, request: EmbedRequest) -> Head:
-        backend, name = await self._meet(request.about)
+        backend, name = await self._meet(about(request))
         return await backend.head(replace(request, model=name))
 
     async def unload(self, name: str, authorization: str | None = None) -> bool:
         route = f"/api/models/unload/{quote(name)}"
         self.forget()
         return await if_served(self.http.read(route, {}, authorization)) is not None
+
+    async def warm_up(self, request: Request, model: Model) -> Request | None:
+        if request.model not in await self._running(request.authorization):
+            return None
+        backend, name = await self._meet(request)
+        call = await backend.warm_up(replace(request, model=name), model)
+        return call and replace(call, model=request.model)
 
     async def describe(self, listing: Listing, authorization: str | None) -> Served:
         if not listing.loaded:
@@ -129,7 +137,7 @@ class LlamaSwap(OpenAIServer):
             backend.forget()
 
     async def _embed(self, request: EmbedRequest) -> Vectors:
-        backend, name = await self._meet(request.about)
+        backend, name = await self._meet(about(request))
         return await backend.vectors(replace(request, model=name))
 
     async def _inspect(self, request: Request) -> Model:

@@ -29,8 +29,9 @@ from leadline.backends.ollama.catalog import (
 from leadline.backends.ollama.counting import Counting
 from leadline.backends.ollama.loading import Loader, beside
 from leadline.backends.template import Template
-from leadline.backends.vectors import EmbedRequest, Head, Vectors
+from leadline.backends.vectors import Head
 from leadline.conversation import Json, Message, Overflow, Reply, Request, UnknownModel, Unsupported
+from leadline.conversation.embedding import EmbedRequest, Vectors
 from leadline.dialects.base import given
 from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
@@ -141,6 +142,18 @@ class Ollama(Backend):
         body = {"model": name, "keep_alive": 0}
         await self.http.read(protocol.GENERATE, body, authorization)
         return await self._wait_until_gone(is_loaded)
+
+    async def warm_up(self, request: Request, model: Model) -> Request | None:
+        runner = named(await entries(self.http, LOADED, request.authorization), request.model)
+        if (
+            self.may_cut
+            or runner is None
+            or runner.context_length != model.window
+            or runner.is_leaving
+        ):
+            return None
+        call = self._warming_call(request)  # Without `keep_alive`, it would reset the model's stay.
+        return replace(call, extra=call.extra | given(keep_alive=request.extra.get("keep_alive")))
 
     async def describe(self, listing: Listing, authorization: str | None) -> Served:
         show = await verbose_show(self.http, listing.name, authorization)

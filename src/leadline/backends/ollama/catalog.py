@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from time import time
 from typing import ClassVar
 
 from msgspec import Struct
@@ -12,6 +13,8 @@ from leadline.conversation import Json
 
 STORED, LOADED = "/api/tags", "/api/ps"
 
+_LEAVING_SECONDS = 2
+
 
 class Entry(Struct):
     name: str
@@ -19,6 +22,10 @@ class Entry(Struct):
     size: int = 0
     context_length: int = 0
     expires_at: datetime | None = None
+
+    @property
+    def is_leaving(self) -> bool:
+        return bool(self.expires_at and self.expires_at.timestamp() < time() + _LEAVING_SECONDS)
 
 
 class _Entries(Struct):

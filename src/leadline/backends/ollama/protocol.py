@@ -108,7 +108,8 @@ def _translate(request: Request) -> Json:
 def _prompt(request: Request) -> Json:
     if request.kind == "infill":
         return {"prompt": request.messages[0].text, "suffix": request.messages[1].text}
-    return {"prompt": request.messages[-1].text}
+    system = {"system": request.messages[0].text} if request.messages[0].role == "system" else {}
+    return {"prompt": request.messages[-1].text} | system
 
 
 def _messages(messages: Sequence[Message], same: bool) -> list[Json]:

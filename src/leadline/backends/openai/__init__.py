@@ -12,8 +12,8 @@ from leadline.backends.base import Backend, only_unloads
 from leadline.backends.decoding import convert
 from leadline.backends.http import Http
 from leadline.backends.openai import history, protocol, replies
-from leadline.backends.vectors import EmbedRequest, Vectors
 from leadline.conversation import Json, Reply, Request, Unsupported, UpstreamError
+from leadline.conversation.embedding import EmbedRequest, Vectors
 
 
 class _ModelList(Struct):
@@ -73,10 +73,23 @@ class OpenAIServer(Backend):
     async def _send(self, request: Request) -> AsyncGenerator[Reply, None]:
         route, body = await self._encode(request)
         begun = prefill(request) if self.repeats_prefill and not request.stream else ""
+        options = body.get("stream_options")
+        options = options if isinstance(options, dict) else {}
+        # A cut shows only in the usage, so that is asked for even if the client won't see it.
+        hides_usage = self.may_cut and request.stream and not options.get("include_usage")
+        if hides_usage:
+            body["stream_options"] = options | {"include_usage": True}
         pieces = replies.generate(self.http, route, body, request.authorization)
         async with self._using(request.model, request.authorization), aclosing(pieces):
             async for piece in pieces:
-                yield replace(piece, text=piece.text.removeprefix(begun)) if begun else piece
+                if (
+                    hides_usage
+                    and piece.usage
+                    and not (piece.finish or piece.text or piece.thinking)
+                ):
+                    yield Reply(usage=piece.usage)
+                else:
+                    yield replace(piece, text=piece.text.removeprefix(begun)) if begun else piece
 
     async def _embed(self, request: EmbedRequest) -> Vectors:
         if not request.inputs:

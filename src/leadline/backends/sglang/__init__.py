@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from leadline.backends.base import Backend
 from leadline.backends.http import Http, if_served
-from leadline.backends.vectors import EmbedRequest, Head
+from leadline.backends.vectors import Head
 from leadline.backends.vllm import Vllm
 from leadline.backends.vllm.counting import Tokens
 from leadline.conversation import Json
+from leadline.conversation.embedding import EmbedRequest
 
 _INFO_SECONDS = 60
 """How long its launch settings are trusted. To tell them, it has to ask each of its workers."""

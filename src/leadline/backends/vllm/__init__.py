@@ -13,11 +13,14 @@ from leadline.backends.base import unknown_model
 from leadline.backends.facts import Listing, Model
 from leadline.backends.http import Http, if_served
 from leadline.backends.openai import OpenAIServer, prefill
-from leadline.backends.vectors import EmbedRequest, Head, Vectors
+from leadline.backends.vectors import Head, about
 from leadline.backends.vllm.counting import SAMPLE, Counting, Tokens
 from leadline.conversation import Json, Request, Unsupported, UpstreamError
+from leadline.conversation.embedding import EmbedRequest, Vectors
 
 _CUT = "truncate_prompt_tokens"
+_BATCH = 4
+"""It batches far more requests than this, but doesn't say how many."""
 _KV_CACHE = re.compile(rb'^vllm:cache_config_info\{.*?\bcache_dtype="(\w+)"', re.MULTILINE)
 
 
@@ -60,7 +63,7 @@ class Vllm(OpenAIServer):
 
     async def head(self, request: EmbedRequest) -> Head:
         [item] = request.inputs
-        counting = self.counting(request.about, 0)
+        counting = self.counting(about(request), 0)
         whole = await counting.count_text(item) if isinstance(item, str) else len(item)
         extra = request.extra | {_CUT: -1, "truncation_side": "right"}
         return Head(await super()._embed(replace(request, extra=extra)), whole)
@@ -72,6 +75,12 @@ class Vllm(OpenAIServer):
             await self.http.read("/sleep?level=1&mode=wait", {}, authorization)
             self._models.clear()
         return self._can_sleep
+
+    async def warm_up(self, request: Request, model: Model) -> Request | None:
+        if await self._asleep(request.authorization):
+            return None
+        same_start = await if_served(self.counting(request, model.window).starts_like_raw())
+        return self._warming_call(request) if same_start else None
 
     def forget(self) -> None:
         super().forget()
@@ -121,6 +130,7 @@ class Vllm(OpenAIServer):
             late_system=template.late_system,
             drops_tools=template.drops_tools,
             kv_cache=kv_cache or None,
+            slots=_BATCH,
         )
 
     async def _window(

@@ -45,6 +45,11 @@ class Counting:
         on, off = [await self.render(replace(SAMPLE, think=think)) for think in (True, False)]
         return on != off or bool(re.search(r"<think>|\[THINK\]|Reasoning: ", on or ""))
 
+    async def starts_like_raw(self) -> bool:
+        """Whether a rendered chat, sent as a raw prompt, gives the chat's own tokens."""
+        text = await self.render(SAMPLE)
+        return text is not None and await self._ids(text) == (await self.tokenize(SAMPLE)).tokens
+
     async def tokenize(self, request: Request) -> Tokens:
         _, chat = protocol.encode(request)
         chat["messages"] = [_with_reasoning(message) for message in chat["messages"]]

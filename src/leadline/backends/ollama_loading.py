@@ -1,5 +1,0 @@
-"""Moved to `Backend.beside`."""
-
-from leadline.backends.ollama.loading import beside
-
-__all__ = ["beside"]
