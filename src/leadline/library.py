@@ -4,26 +4,31 @@ import asyncio
 import atexit
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
 import msgspec
+from cachetools import LRUCache
 from msgspec.structs import replace
 
-from leadline.backends import bearer
+from leadline.backends import Backend, bearer, connect
+from leadline.backends.http import server_url
 from leadline.backends.ollama import protocol as ollama_protocol
 from leadline.backends.openai import protocol as openai_protocol
 from leadline.conversation import BadRequest, Json, LeadlineError, Receipt, Request, TooLong
 from leadline.dialects import DIALECTS, body
-from leadline.guard import Router, Settings
+from leadline.guard import Guard, Settings
 from leadline.guard.planning import Plan
 from leadline.guard.planning.depths import StoredProfiles
+from leadline.guard.planning.fitting import Fitting
 
 __all__ = ["FittedMessages", "LeadlineError", "Receipt", "Settings", "TooLong", "fit_messages"]
 
+_KEPT_SETTINGS = 8
 _PROTOCOLS = {
     "openai": (openai_protocol.CHAT, openai_protocol.encode),
     "ollama": (ollama_protocol.CHAT, ollama_protocol.encode),
@@ -98,8 +103,10 @@ class _Servers:
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._open = AsyncExitStack()
-        self._profiles = self._open.enter_context(closing(StoredProfiles()))
-        self._routers: dict[tuple[str, bytes], Router] = {}
+        self._backends: dict[str, Backend] = {}
+        self._connecting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._fitting = Fitting()
+        self._guards: LRUCache[tuple[str, bytes], Guard] = LRUCache(_KEPT_SETTINGS)
         threading.Thread(target=self._loop.run_forever, name="leadline", daemon=True).start()
         atexit.register(self._close, os.getpid())
 
@@ -108,11 +115,15 @@ class _Servers:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _plan(self, request: Request, upstream: str, settings: Settings) -> Plan:
-        key = (upstream, msgspec.json.encode(settings))
-        if key not in self._routers:
-            self._routers[key] = Router([upstream], settings, self._profiles)
-            self._open.push_async_callback(self._routers[key].aclose)
-        guard = await self._routers[key].find(request.model, request.authorization)
+        url = server_url(upstream)
+        async with self._connecting[url]:
+            if url not in self._backends:
+                connection = connect(url, request.authorization)
+                self._backends[url] = await self._open.enter_async_context(connection)
+        key = (url, msgspec.json.encode(settings))
+        if (guard := self._guards.get(key)) is None:
+            guard = Guard(self._backends[url], settings, StoredProfiles(), fitting=self._fitting)
+            self._guards[key] = guard
         return await guard.planner.plan(request)
 
     def _close(self, owner: int) -> None:

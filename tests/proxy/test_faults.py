@@ -9,8 +9,9 @@ import sqlite3
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -18,9 +19,11 @@ import psutil
 import pytest
 from aiohttp import web
 
+from leadline.guard.exchange import checks
 from leadline.guard.planning import Planner
+from leadline.proxy import bodies
 from leadline.store import Store
-from tests.proxy.stack import CHATS, SAID, chat_body, client, events, history, stack_on, user
+from tests.proxy.stack import CHATS, SAID, chat_body, client, codes, events, history, stack_on, user
 from tests.support.parrot import add_parrot, parrot_gguf, run_parrot
 from tests.support.proxy import proxy_for, serve_command
 from tests.support.tap import tapped
@@ -101,6 +104,51 @@ def test_the_size_limit_holds_after_decompression(stack):
     bomb = gzip.compress(b" " * (65 * 2**20), 1)
     assert "64 MiB" in stack.http.post("/api/chat", content=bomb, headers=gzipped).text
     assert stack.http.post("/api/chat", content=b"plain", headers=gzipped).status_code == 400
+
+
+def test_large_bodies_wait_their_turn_and_past_the_limit_are_refused(parrot_llama, monkeypatch):
+    monkeypatch.setattr(bodies, "BYTES_IN_FLIGHT", 3 * 2**20)
+    monkeypatch.setattr(bodies, "WAITING_BIG", 1)
+    large = chat_body("/api/chat", "m", padding="x" * 2**21)
+    packed = gzip.compress(json.dumps(large).encode())
+    with stack_on(parrot_llama) as stack, ThreadPoolExecutor(2) as threads:
+        stack.tap.faults = [stalls]
+        with raw_request(stack, large):
+            until(lambda: stack.tap.sent)
+            post = partial(stack.http.post, "/api/chat")
+            others = [
+                threads.submit(post, json=large),
+                threads.submit(post, content=packed, headers={"Content-Encoding": "gzip"}),
+            ]
+            [refused], [waiting] = wait(others, return_when=FIRST_COMPLETED)
+            assert stack.chat().status_code == 200
+            assert not waiting.done()
+        assert waiting.result().status_code == 200
+    assert refused.result().status_code == 503
+    assert refused.result().headers["Retry-After"] == "1"
+
+
+def test_a_body_that_stops_coming_gives_up_its_place(stack, monkeypatch):
+    monkeypatch.setattr(bodies, "SILENCE_SECONDS", 0.05)
+    with raw_request(stack, chat_body("/api/chat", "m"), short=5) as connection:
+        assert b" 408 " in connection.recv(100)
+
+
+def test_a_slow_check_of_one_reply_holds_up_no_other(stack, monkeypatch):
+    checking, done, verdict = threading.Event(), threading.Event(), checks.judge_declared
+
+    def slow(*arguments):
+        checking.set()
+        done.wait(60)
+        return verdict(*arguments)
+
+    monkeypatch.setattr(checks, "judge_declared", slow)
+    with ThreadPoolExecutor(1) as threads:
+        checked = threads.submit(stack.chat, tool_choice="none")
+        assert checking.wait(60)
+        assert stack.chat().status_code == 200
+        assert not checked.done()
+        done.set()
 
 
 def test_half_an_emoji_is_served(stack):
@@ -298,7 +346,7 @@ def test_a_corrupt_store_fails_no_request_and_is_left_as_it_is(parrot_llama, cap
     path = Path(os.environ["LEADLINE_STORE"])
     path.write_bytes(b"Not a database. " * 100)
     with stack_on(parrot_llama) as stack:
-        assert stack.chat(history(40)).status_code == 200
+        assert codes(stack.chat(history(40))) == ["safe_depth_unknown"]
     assert "damaged" in caplog.text
     assert path.read_bytes() == b"Not a database. " * 100
 

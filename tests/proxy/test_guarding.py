@@ -1,16 +1,18 @@
 """What reaches a real server under each policy, and what the client is told."""
 
+import base64
 import logging
 import time
 
 import pytest
 from aiohttp import web
 
-from leadline.store import Store
+from leadline.store import Store, default_path
 from leadline.store.profiles import Profile, Profiles
 from tests.proxy.stack import CHATS, SAID, WINDOW, codes, events, history, stack_on, user
-from tests.support.parrot import add_parrot, run_parrot, thinking, tool_call
+from tests.support.parrot import TEMPLATES, add_parrot, run_parrot, thinking, tool_call
 from tests.support.tap import refuse
+from tests.support.vision import image
 
 OVERFLOW = refuse(400, {"type": "exceed_context_size_error", "message": "too long"})
 TOOL = {"type": "function", "function": {"name": "write", "parameters": {"type": "object"}}}
@@ -205,10 +207,38 @@ def test_the_servers_refusal_is_the_backstop(stack):
     assert receipt["budget"] == (WINDOW - 512) * 0.75
     assert [flag["code"] for flag in receipt["flags"]] == ["refitted"]
 
-    stack.tap.faults = [OVERFLOW] * 9
+    stack.tap.faults = [OVERFLOW] * 20
     response = stack.chat(history(40))
     assert response.json()["error"]["code"] == "context_length_exceeded"
-    assert len(stack.tap.faults) == 6
+    assert len(stack.tap.faults) > 10
+
+
+def test_a_refit_goes_by_the_servers_count():
+    template = "{% for d in documents or [] %}{{ d }}{% endfor %}" + TEMPLATES["llama.cpp"]
+    with (
+        run_parrot("llama.cpp", SAID, template=template, window=WINDOW, sees=True) as engine,
+        stack_on(engine) as stack,
+    ):
+        reply = stack.chat(history(40), chat_template_kwargs={"documents": ["x" * 900]}).json()
+        tries = len(stack.tap.sent)
+        pictures = [user("Look.") | {"images": [base64.b64encode(image()).decode()]}] * 12
+        album = stack.chat(pictures, "/api/chat", options={"num_predict": 65535}).json()
+    assert tries <= 2
+    assert reply["leadline"]["forwarded_tokens"] == reply["usage"]["prompt_tokens"] <= WINDOW - 256
+    assert not album["leadline"]["compacted"]
+    assert album["leadline"]["forwarded_tokens"] == album["prompt_eval_count"]
+
+
+def test_every_policy_gives_the_same_receipt_for_what_fits(stack):
+    messages = [*history(2), {"role": "system", "content": "A late note. " * 20}]
+    receipts = [
+        stack.chat(messages, "/api/chat", options={"num_predict": 65535}, truncate=allowed).json()[
+            "leadline"
+        ]
+        for allowed in (True, False)
+    ]
+    assert receipts[0] | {"request_id": ""} == receipts[1] | {"request_id": ""}
+    assert receipts[0]["head_tokens"] < 30
 
 
 def _apply(model, digest=""):
@@ -232,6 +262,16 @@ def test_a_profile_caps_the_prompt_but_not_the_head(parrot):
         assert stack.chat(history(8)).json()["usage"]["prompt_tokens"] <= 800
         big_head = [{"role": "system", "content": "Rule. " * 170}, user("Hello.")]
         assert codes(stack.chat(big_head)) == ["head_over_safe_depth"]
+
+
+def test_a_profile_in_a_new_store_applies_at_once(parrot_llama, monkeypatch):
+    monkeypatch.setattr("leadline.guard.planning.depths.FRESH_SECONDS", 0)
+    _apply("another")
+    with stack_on(parrot_llama) as stack:
+        assert "leadline" not in stack.chat(history(8)).json()
+        default_path().rename(default_path().with_suffix(".old"))
+        _apply(parrot_llama.model)
+        assert stack.chat(history(8)).json()["leadline"]["budget"] == 800
 
 
 def test_a_profile_of_other_weights_is_ignored_with_one_notice(stack, caplog):

@@ -4,7 +4,9 @@ import ollama
 import pytest
 
 import leadline
+from leadline.guard.planning import fitting
 from tests.proxy.stack import WINDOW, client, history, stack_on, user
+from tests.support.tap import tapped
 
 
 def test_the_call_gives_what_the_proxy_would_forward(parrot_llama):
@@ -40,3 +42,24 @@ def test_errors_name_their_cause(parrot_ollama):
         leadline.fit_messages([user("Hi.")], "nonesuch", url)
     with pytest.raises(leadline.LeadlineError, match=r"messages\[0\]"):
         leadline.fit_messages(["Hi."], model, url)
+
+
+def test_calls_with_many_settings_share_what_is_learned_of_the_model(parrot_llama, monkeypatch):
+    made, fitter = [], fitting.Fitter
+    monkeypatch.setattr(fitting, "Fitter", lambda meter: made.append(meter) or fitter(meter))
+    with tapped(parrot_llama.url) as tap:
+        for depth in range(1000, 1030):
+            settings = leadline.Settings(safe_depth=depth)
+            fitted = leadline.fit_messages(history(9), "m", tap.url, settings=settings)
+            assert fitted.receipt.budget == depth
+    assert len(made) == 1
+
+
+def test_unloading_a_model_keeps_the_caches_of_fitting(parrot_ollama, monkeypatch):
+    made, fitter = [], fitting.Fitter
+    monkeypatch.setattr(fitting, "Fitter", lambda meter: made.append(meter) or fitter(meter))
+    with stack_on(parrot_ollama) as stack:
+        for _ in range(5):
+            body = {"model": stack.model, "messages": [], "keep_alive": 0}
+            assert stack.http.post("/api/chat", json=body).status_code == 200
+    assert not made

@@ -24,6 +24,7 @@ class FlagCode(StrEnum):
     REPLY_FAILED = auto()
     REPLY_UNCHECKED = auto()
     RETRIED = auto()
+    SAFE_DEPTH_UNKNOWN = auto()
     SERVER_CUT = auto()
     SYSTEM_MERGED = auto()
     SYSTEM_NOISE_REMOVED = auto()

@@ -10,6 +10,7 @@ from leadline.guard.exchange.embeddings import embed
 from leadline.guard.jobs.aiding import Aiding
 from leadline.guard.planning import Planner
 from leadline.guard.planning.depths import ProfileSource
+from leadline.guard.planning.fitting import Fitting
 from leadline.guard.settings import Settings
 
 Find = Callable[[str, str | None], Awaitable["Guard"]]
@@ -23,10 +24,15 @@ class Guard:
         settings: Settings | None = None,
         profiles: ProfileSource | None = None,
         find: Find | None = None,
+        fitting: Fitting | None = None,
     ) -> None:
-        """`find` gives the guard of the summariser and the embedder. By default it is this one."""
+        """`find` gives the guard of the summariser and the embedder. By default it is this one.
+
+        Guards that are given the same `fitting` share its threads and caches.
+        """
         self.backend, self.settings, self._find = backend, settings or Settings(), find
-        self.planner = Planner(backend, self.settings, profiles, Aiding(self._runner_of))
+        aids = Aiding(self._runner_of)
+        self.planner = Planner(backend, self.settings, profiles, aids, fitting or Fitting())
         self.runner = Runner(self.planner)
 
     async def begin(self, request: Request, request_id: str = "") -> Answer:

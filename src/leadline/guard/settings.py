@@ -21,6 +21,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     recall_tokens: Tokens | None = None
     """The most to quote for one turn. Takes the place of a stored profile's."""
     documents: Literal["read", "excerpt", "refuse"] = "read"
+    warm: bool = True
     usage: Literal["server", "original"] = "server"
     repair: bool = False
     no_think: bool = False

@@ -17,6 +17,7 @@ from leadline.proxy.lifecycle import Lifecycle
 from leadline.proxy.live import Monitor, RunPage
 from leadline.proxy.relay import relay
 from leadline.proxy.settings import ProxySettings
+from leadline.store.recordings import Recorder
 
 GRACE_SECONDS = 5
 """How long running replies may go on after Leadline is told to stop."""
@@ -33,13 +34,19 @@ _GETS: dict[str, Route] = {
 }
 
 
-def build_app(settings: ProxySettings, router: Router, run_page: RunPage | None) -> web.Application:
+def build_app(
+    settings: ProxySettings,
+    router: Router,
+    run_page: RunPage | None,
+    recorder: Recorder | None = None,
+) -> web.Application:
     access = Access(settings)
     monitor = Monitor(router, access, run_page)
+    monitor.recordings = recorder
     bodies, lifecycle = Bodies(), Lifecycle(monitor)
 
     async def generate(incoming: Incoming) -> web.StreamResponse:
-        return await lifecycle.run(Generation(incoming, settings.keep_alive))
+        return await lifecycle.run(Generation(incoming, settings.keep_alive, recorder))
 
     async def embed(incoming: Incoming) -> web.StreamResponse:
         return await lifecycle.run(embeddings.Embedding(incoming))

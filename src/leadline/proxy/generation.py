@@ -6,13 +6,14 @@ from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.conversation import BadRequest, Json, LeadlineError, Overflow, Request
+from leadline.conversation import BadRequest, Json, LeadlineError, Overflow, Reply, Request
 from leadline.dialects import DIALECTS, Dialect, body
 from leadline.guard import Answer
 from leadline.proxy.bodies import BIG_BODY
 from leadline.proxy.incoming import Incoming, json_response
 from leadline.proxy.lifecycle import Responder
 from leadline.proxy.stream import Stream, receipt_headers
+from leadline.store.recordings import Recorder
 
 EXPECT_HEADER = "X-Leadline-Expect"
 
@@ -31,17 +32,19 @@ async def count_tokens(incoming: Incoming) -> web.Response:
 
 
 class Generation(Responder):
-    def __init__(self, incoming: Incoming, patience: float) -> None:
+    def __init__(self, incoming: Incoming, patience: float, recorder: Recorder | None) -> None:
         """A stream that is silent for `patience` seconds gets a keep-alive."""
         super().__init__(incoming)
-        self._patience = patience
+        self._patience, self._recorder = patience, recorder
         self._dialect = DIALECTS[incoming.path]
+        self._request: Request | None = None
         self._answer: Answer | None = None
+        self._reply: Reply | None = None
         self._stream: Stream | None = None
 
     async def respond(self) -> web.StreamResponse:
         incoming, record = self.incoming, self.record
-        request = record.request = await _decode(incoming, self._dialect)
+        request = self._request = record.request = await _decode(incoming, self._dialect)
         record.model, record.stream = request.model[:200], request.stream
         dialect = self._dialect(request, record.id, record.started)
         self._stream = Stream(incoming.http, dialect, self._patience) if request.stream else None
@@ -50,9 +53,9 @@ class Generation(Responder):
             record.fit_seconds = self.elapsed()
             self._note(answer)
             if self._stream:
-                await self._stream.send(answer, self._note_first_piece)
+                self._reply = await self._stream.send(answer, self._note_first_piece)
                 return self._stream.response
-            reply = await answer.complete()
+            reply = self._reply = await answer.complete()
         return web.Response(
             body=dialect.whole(reply, answer.receipt),
             headers=receipt_headers(record.id, answer.receipt),
@@ -72,6 +75,9 @@ class Generation(Responder):
             self._note(self._answer)
         if self._stream:
             self._stream.close()
+        if self._recorder and self._request:
+            forwarded = self._answer.plan.forwarded if self._answer else None
+            self._recorder.save(self.record.id, self._request, forwarded, self._reply)
 
     def _note(self, answer: Answer) -> None:
         record, plan = self.record, answer.plan

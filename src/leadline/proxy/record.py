@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from leadline.conversation import Receipt, Request, TooLong, Usage
+from leadline.conversation.warmed import Warmed
 
 
 class Record(Struct, kw_only=True):
@@ -30,6 +31,7 @@ class Record(Struct, kw_only=True):
     too_long: TooLong | None = None
     """The refusal, with its sizes, of a prompt that couldn't be fitted."""
     safe_depth: int | None = None
+    warmed: Warmed | None = None
     usage: Usage | None = None
     fit_seconds: float | None = None
     """From the request's arrival until it was fitted, a model's loading included."""

@@ -1,10 +1,12 @@
 """Starting and stopping the proxy."""
 
+import asyncio
 import logging
 import socket
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from aiohttp import web
 from yarl import URL
@@ -16,6 +18,7 @@ from leadline.proxy.access import is_loopback
 from leadline.proxy.app import GRACE_SECONDS, build_app
 from leadline.proxy.live import RunPage
 from leadline.proxy.settings import ProxySettings
+from leadline.store.recordings import Recorder
 
 USUAL_PORTS = (11434, 11435)
 """Ollama's own, so that clients need no change, or else the next."""
@@ -33,11 +36,14 @@ async def run_proxy(
 ) -> AsyncIterator[Proxy]:
     """Listen until the block ends. `ports` are tried in turn if the settings name none."""
     async with AsyncExitStack() as stack:
-        profiles = stack.enter_context(closing(StoredProfiles()))
-        router = Router(settings.upstream, settings, profiles, exclusive=settings.exclusive)
+        router = Router(settings.upstream, settings, StoredProfiles(), exclusive=settings.exclusive)
         await stack.enter_async_context(aclosing(router))
+        recorder = Recorder(Path(settings.record)) if settings.record else None
+        if recorder:
+            logging.getLogger("leadline").warning(recorder.notice)
+            stack.push_async_callback(asyncio.to_thread, recorder.close)
         runner = web.AppRunner(
-            build_app(settings, router, run_page),
+            build_app(settings, router, run_page, recorder),
             access_log=None,
             logger=_http_log(),
             max_field_size=2**16,  # A browser sends the cookies of every app on localhost.

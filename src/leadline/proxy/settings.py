@@ -15,4 +15,6 @@ class ProxySettings(Settings, frozen=True, kw_only=True):
     port: Annotated[int, Meta(ge=0, le=65535)] | None = None
     api_key: str | None = None
     origin: tuple[str, ...] = ()
+    record: str | None = None
+    """The folder to save conversations in."""
     keep_alive: Annotated[float, Meta(gt=0, le=86400)] = 5

@@ -36,7 +36,8 @@ class Stream:
     def close(self) -> None:
         self._ticker.cancel()
 
-    async def send(self, answer: Answer, on_first_piece: Callable[[], None]) -> None:
+    async def send(self, answer: Answer, on_first_piece: Callable[[], None]) -> Reply:
+        """Send the reply as it comes, and give the whole of it."""
         self._answer, dialect = answer, self._dialect
         seen: list[Reply] = []
         async with aclosing(answer.pieces()) as pieces:
@@ -48,7 +49,9 @@ class Stream:
                     self.close()
                 await self._open()
                 await self._write(dialect.piece(piece, answer.receipt))
-        await self.response.write_eof(dialect.close(Reply.join(seen), answer.receipt))
+        reply = Reply.join(seen)
+        await self.response.write_eof(dialect.close(reply, answer.receipt))
+        return reply
 
     async def fail(self, error: LeadlineError) -> None:
         self.close()

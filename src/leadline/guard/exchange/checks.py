@@ -1,27 +1,35 @@
 """What can be wrong with a reply that the server calls a success."""
 
+import asyncio
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from leadline.conversation import Check, Flag, Receipt, Reply, Request, Usage
+from leadline.conversation import Check, Flag, Receipt, Reply, Request
 from leadline.conversation.codes import FlagCode
 from leadline.fit import repeats_marker
 from leadline.judge import Expect, judge, judge_declared
-from leadline.judge.verdict import first_failure
+from leadline.judge.verdict import Verdict, first_failure
 
 
-def check_reply(reply: Reply, request: Request, expect: Expect | None, receipt: Receipt) -> None:
+async def check_reply(
+    reply: Reply, request: Request, expect: Expect | None, receipt: Receipt
+) -> None:
     """Put the judge's verdict in the receipt, if there is anything to hold the reply to."""
     if not (expect or reply.calls or request.tool_choice or request.schema is not None):
         return
-    verdicts = [judge_declared(reply, request), *([judge(reply, expect)] if expect else [])]
-    verdict = first_failure(verdicts)
+    verdict = await asyncio.to_thread(_verdict, reply, request, expect)  # A schema may be huge.
     receipt.checks.append(Check(verdict.kind, verdict.reason))
     if verdict.failed:
         receipt.flags.append(Flag(FlagCode.REPLY_FAILED, f"{verdict.kind}: {verdict.reason}."))
     elif not verdict.ok:
         receipt.flags.append(Flag(FlagCode.REPLY_UNCHECKED, f"Not checked: {verdict.reason}."))
+
+
+def _verdict(reply: Reply, request: Request, expect: Expect | None) -> Verdict:
+    return first_failure(
+        [judge_declared(reply, request), *([judge(reply, expect)] if expect else [])]
+    )
 
 
 def reply_flags(reply: Reply, *, window_limits: bool) -> Iterator[Flag]:
@@ -43,16 +51,6 @@ def reply_flags(reply: Reply, *, window_limits: bool) -> Iterator[Flag]:
             "A tool call repeats Leadline's note about left-out text. "
             "The model may be about to write that note in place of the text.",
         )
-
-
-def usage_flags(usage: Usage | None, request: Request, receipt: Receipt) -> Iterator[Flag]:
-    """A cut that the server made by itself shows only in its count."""
-    sent = receipt.forwarded_tokens
-    if not usage or not 0 < usage.prompt_tokens < sent * (0.9 if receipt.exact else 0.25) - 32:
-        return
-    if not any(message.attachments for message in request.messages):  # Their cost is a guess.
-        note = f"The server read {usage.prompt_tokens} of the {sent} tokens that it was sent."
-        yield Flag(FlagCode.SERVER_CUT, note)
 
 
 def second_try(request: Request, check: Check) -> Request | None:

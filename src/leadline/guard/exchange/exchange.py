@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from leadline.conversation import (
@@ -16,17 +18,20 @@ from leadline.conversation import (
     Receipt,
     Reply,
     Request,
-    TooLong,
+    Usage,
 )
 from leadline.conversation.codes import FlagCode
-from leadline.guard.exchange import checks
+from leadline.guard.exchange import checks, cuts
 from leadline.guard.exchange.answer import Answer
 from leadline.guard.exchange.pool import Caution, Claim, Pool
+from leadline.guard.exchange.refits import Refits
 from leadline.guard.planning import Plan, Planner
 from leadline.judge import Expect, expectation
 
-_SHARES = (1, 0.9, 0.75)
-"""The server's refusal may carry no numbers, so refits go in fixed steps."""
+_SMALLEST_WINDOW = 1024
+"""No server is taken to cut a prompt that is shorter than this."""
+_TRUSTED_GROWTH = 1.25
+"""A stream is rehearsed if its prompt is this much longer than any that was read whole."""
 
 
 class Runner:
@@ -35,10 +40,14 @@ class Runner:
     def __init__(self, planner: Planner) -> None:
         self.planner, self.backend = planner, planner.backend
         self.pools: defaultdict[str, Pool] = defaultdict(Pool)
+        self.read_whole: LRUCache[str, int] = LRUCache(256)
+        """For each model, the longest prompt that the server is known to have read."""
 
     async def begin(self, request: Request, request_id: str = "") -> Exchange:
         """Fit the request, and send nothing yet. Raises `TooLong` if it can't be made to fit."""
-        expect = None if request.expect is None else expectation(request.expect)
+        expect = (
+            None if request.expect is None else await asyncio.to_thread(expectation, request.expect)
+        )
         plan = await self.planner.plan(request, calls="none")
         plan.receipt.request_id = request_id
         return Exchange(self, request, expect, plan)
@@ -52,7 +61,7 @@ class Exchange(Answer):
     def __init__(self, runner: Runner, request: Request, expect: Expect | None, plan: Plan) -> None:
         super().__init__(plan)
         self._runner, self._request, self._expect = runner, request, expect
-        self._shares = list(_SHARES)
+        self._refits = Refits(runner.planner, request)
 
     async def complete(self) -> Reply:
         """The whole reply, after a second try if the first failed and `repair` is on."""
@@ -63,29 +72,89 @@ class Exchange(Answer):
         return reply
 
     async def pieces(self) -> AsyncGenerator[Reply, None]:
-        """The reply as it comes. Closing this cancels the call."""
         await self._ask_aids()
-        seen: list[Reply] = []
+        runner, begun = self._runner, False
         while True:
-            pool, claim = self._runner.pools[self.plan.model.name], self._claim()
+            claim = self._claim()
             try:
                 async with (
-                    pool.turn(claim),
-                    aclosing(self._runner.backend.generate(self.plan.forwarded)) as pieces,
+                    runner.pools[self.plan.model.name].turn(claim),
+                    aclosing(self._attempt()) as pieces,
                 ):
                     async for piece in pieces:
-                        yield self._note(piece, seen)
+                        begun = True
+                        yield piece
                 return
             except PoolFull:
-                if seen or claim.caution == Caution.MOST:
+                if begun or claim.caution == Caution.MOST:
                     raise
+            except cuts.PromptCut as cut:
+                await runner.planner.lower_window(self.plan.forwarded, cut.window)
+                if begun:
+                    raise
+                self.plan = await self._refits.after(self.plan, Overflow(str(cut)))
             except Overflow as refusal:
-                if seen:
+                if begun:
                     raise
-                await self._refit(refusal)
+                self.plan = await self._refits.after(self.plan, refusal)
             except LeadlineError:
-                self._runner.backend.forget()
+                runner.backend.forget()
                 raise
+
+    async def _attempt(self) -> AsyncGenerator[Reply, None]:
+        """One call. The reply's end is held back until the server's count has been checked."""
+        backend, request = self._runner.backend, self.plan.forwarded
+        if self._needs_rehearsal():
+            await self._check_whole(await cuts.rehearse(backend, request))
+        seen: list[Reply] = []
+        held: list[Reply] = []
+        async with aclosing(backend.generate(request)) as pieces:
+            async for piece in pieces:
+                seen.append(piece)
+                if piece.finish or held:
+                    held.append(piece)
+                else:
+                    yield self._as_told(piece)
+        reply = Reply.join(seen)
+        self.usage = reply.usage
+        if request.messages:
+            await self._check_whole(reply.usage)
+            await self._check(reply)
+        for piece in held:
+            yield self._as_told(piece)
+
+    def _needs_rehearsal(self) -> bool:
+        """A stream shows a cut only at its end, when it is too late to refit."""
+        request = self.plan.forwarded
+        if not self._runner.backend.may_cut or not request.stream or request.allow_cut:
+            return False
+        known = self._runner.read_whole.get(self.plan.model.name, 0)
+        return self.receipt.forwarded_tokens > max(known * _TRUSTED_GROWTH, _SMALLEST_WINDOW)
+
+    async def _check_whole(self, usage: Usage | None) -> None:
+        plan, read_whole = self.plan, self._runner.read_whole
+        if not plan.forwarded.allow_cut:
+            await cuts.check_whole(self._runner.backend, plan, usage)
+            name = plan.model.name
+            read_whole[name] = max(read_whole.get(name, 0), plan.receipt.forwarded_tokens)
+
+    async def _check(self, reply: Reply) -> None:
+        plan, receipt, usage = self.plan, self.receipt, reply.usage
+        sent = receipt.forwarded_tokens
+        if usage and cuts.shows_cut(usage, plan.forwarded, sent, exact=receipt.exact):
+            note = (
+                f"The server counted {usage.prompt_tokens} of the {sent} tokens that it was sent."
+            )
+            receipt.flags.append(Flag(FlagCode.SERVER_CUT, note))
+        receipt.flags += checks.reply_flags(reply, window_limits=plan.window_limits)
+        await checks.check_reply(reply, plan.prepared, self._expect, receipt)
+
+    def _as_told(self, piece: Reply) -> Reply:
+        """The piece with the usage that the settings say to report."""
+        if piece.usage and self.receipt.compacted and self.plan.settings.usage == "original":
+            usage = replace(piece.usage, prompt_tokens=self.receipt.original_tokens)
+            return replace(piece, usage=usage, usage_edited=True)
+        return piece
 
     async def _ask_aids(self) -> None:
         """Not in `begin`: other models may take minutes, and a stream needs its keep-alives."""
@@ -99,41 +168,6 @@ class Exchange(Answer):
         prompt, window = plan.receipt.forwarded_tokens, plan.model.window
         cap = plan.forwarded.max_tokens or window
         return Claim(prompt + min(cap, plan.reserve), prompt + cap, window)
-
-    def _note(self, piece: Reply, seen: list[Reply]) -> Reply:
-        plan, receipt = self.plan, self.receipt
-        seen.append(piece)
-        if piece.usage and not self.usage:
-            receipt.flags += checks.usage_flags(piece.usage, plan.forwarded, receipt)
-        self.usage = piece.usage or self.usage
-        if piece.finish and plan.forwarded.messages:
-            reply = Reply.join(seen)
-            receipt.flags += checks.reply_flags(reply, window_limits=plan.window_limits)
-            checks.check_reply(reply, plan.prepared, self._expect, receipt)
-        if piece.usage and receipt.compacted and plan.settings.usage == "original":
-            usage = replace(piece.usage, prompt_tokens=receipt.original_tokens)
-            return replace(piece, usage=usage, usage_edited=True)
-        return piece
-
-    async def _refit(self, refusal: Overflow) -> None:
-        """The first step is the whole window again, as the server may have a new one."""
-        refused = self.plan
-        self._runner.backend.forget()
-        while self._shares and not refused.forwarded.allow_cut:
-            share = self._shares.pop(0)
-            plan = await self._runner.planner.plan(self._request, share)
-            if plan.forwarded != refused.forwarded:
-                plan.receipt.request_id = refused.receipt.request_id
-                if share < 1:
-                    note = f"The server refused a first try, so {share:.0%} of the room was used."
-                    plan.receipt.flags.append(Flag(FlagCode.REFITTED, note))
-                self.plan = plan
-                return
-        model, room = refused.model, refused.room
-        sizes = await self._runner.planner.fitting.sizes(refused.prepared, model, room.tool_tokens)
-        limit = min(room.budget, refused.receipt.forwarded_tokens - 1)
-        advice = f"Shorten the prompt, or use a larger window. The server said: {refusal}"
-        raise TooLong(sizes, limit, model.window, advice) from refusal
 
     async def _try_again(self, reply: Reply) -> Reply:
         [first] = self.receipt.checks

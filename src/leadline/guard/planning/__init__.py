@@ -1,6 +1,7 @@
-"""Decides what a server is sent for a request. Nothing here asks the model for a reply."""
+"""Decides what a server is sent for a request."""
 
-from leadline.guard.planning.plan import Plan
+from leadline.guard.planning.plan import Plan, Prepared
 from leadline.guard.planning.planner import Planner
+from leadline.guard.planning.room import Correction
 
-__all__ = ["Plan", "Planner"]
+__all__ = ["Correction", "Plan", "Planner", "Prepared"]

@@ -3,9 +3,22 @@
 from msgspec import Struct
 
 from leadline.backends import Model
-from leadline.conversation import Receipt, Request
+from leadline.conversation import Flag, Receipt, Request
 from leadline.fit import Rendered, Room
 from leadline.guard.settings import Settings
+
+
+class Prepared(Struct, frozen=True):
+    """A request and the facts about it, before fitting."""
+
+    request: Request
+    """It has the settings applied, and its system text tidied."""
+    model: Model
+    room: Room
+    settings: Settings
+    reserve: int
+    safe_depth: int | None
+    flags: list[Flag]
 
 
 class Plan(Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from leadline.backends import Backend, Model
@@ -12,55 +13,58 @@ from leadline.guard.notices import Notices
 from leadline.guard.planning.aids import Aider, AidModels, Calls
 from leadline.guard.planning.depths import Depths, ProfileSource
 from leadline.guard.planning.fitting import Fitting
-from leadline.guard.planning.plan import Plan
-from leadline.guard.planning.room import prompt_room, reply_cap, reply_reserve
+from leadline.guard.planning.images import DEAR_IMAGE, ImageCosts
+from leadline.guard.planning.plan import Plan, Prepared
+from leadline.guard.planning.room import Correction, prompt_room, reply_cap, reply_reserve
 from leadline.guard.planning.system_text import tidy_system_text
 from leadline.guard.settings import Settings
+from leadline.tokens.costs import ATTACHMENT_TOKENS
 
 _TOOLS_DROPPED = Flag(
     FlagCode.TOOLS_DROPPED,
     "The model's template has no place for tools, so the model never saw them.",
 )
+_NO_CEILING = 2**62
 
 
 class Planner:
     def __init__(
-        self, backend: Backend, settings: Settings, profiles: ProfileSource | None, aids: AidModels
+        self,
+        backend: Backend,
+        settings: Settings,
+        profiles: ProfileSource | None,
+        aids: AidModels,
+        fitting: Fitting,
     ) -> None:
-        self.backend, self.settings = backend, settings
-        self.fitting = Fitting()
+        self.backend, self.settings, self.fitting = backend, settings, fitting
         self._notify = Notices().say
-        self._aider = Aider(self.fitting, aids, self._notify)
+        self._aider = Aider(fitting, aids, self._notify)
         self._depths = Depths(profiles, self._notify)
+        self._images = ImageCosts(backend)
+        self._true_windows: LRUCache[tuple[str, str, int], int] = LRUCache(256)
 
     async def sizes(self, request: Request) -> Sizes:
         """The prompt's tokens before any compaction."""
-        request, model, _ = await self._prepare(request, self.settings.for_model(request.model))
-        return await self.fitting.sizes(request, model, await self.backend.tool_tokens(request))
+        ready = await self.prepare(request)
+        return await self.fitting.sizes(ready.request, ready.model, ready.room.tool_tokens)
 
-    async def plan(self, request: Request, share: float = 1, calls: Calls = "all") -> Plan:
-        """`share` is the part of the window to trust."""
-        settings = self.settings.for_model(request.model)
-        request, model, flags = await self._prepare(request, settings)
-        reserve = reply_reserve(model, settings.reply_reserve)
-        depth = settings.safe_depth or await self._depths.of(model)
-        room = prompt_room(
-            model.window,
-            reserve,
-            max_tokens=request.max_tokens,
-            safe_depth=depth,
-            tool_tokens=await self.backend.tool_tokens(request),
-            share=share,
-        )
+    async def plan(
+        self, request: Request, correction: Correction | None = None, calls: Calls = "all"
+    ) -> Plan:
+        """Raises `TooLong` if the request can't be made to fit."""
+        ready = await self.prepare(request, correction)
+        request, model, settings = ready.request, ready.model, ready.settings
         try:
-            model, fitted = await self._fit_images(request, model, room, settings, calls)
+            fitted = await self._fit(ready, calls)
         except TooLong as refusal:
-            raise _advised(refusal, self.backend.overflow_advice(request), depth) from None
+            advice = self.backend.overflow_advice(request)
+            raise _advised(refusal, advice, ready.safe_depth) from None
         forwarded, receipt = fitted.request, fitted.receipt
-        receipt.flags[:0] = flags
-        receipt.exact &= self.backend.counts_exactly(request) and not _has_images(request)
+        receipt.flags[:0] = ready.flags
+        receipt.exact &= self.backend.counts_exactly(request) and not _count_images(request)
         _use_clients_indices(receipt, request)
 
+        share = correction.share if correction else 1
         left = int(model.window * share) - receipt.forwarded_tokens
         wanted = request.max_tokens or model.max_tokens
         window_limits = wanted is None or wanted > left
@@ -75,17 +79,18 @@ class Planner:
             forwarded,
             receipt,
             model,
-            room,
+            ready.room,
             settings,
-            reserve,
-            depth,
+            ready.reserve,
+            ready.safe_depth,
             window_limits,
             fitted.rendered,
         )
 
-    async def _prepare(
-        self, request: Request, settings: Settings
-    ) -> tuple[Request, Model, list[Flag]]:
+    async def prepare(self, request: Request, correction: Correction | None = None) -> Prepared:
+        """Gather the facts, and fit nothing. There is a `correction` after a server's refusal."""
+        refused, correction = correction is not None, correction or Correction()
+        settings = self.settings.for_model(request.model)
         observing = settings.policy == "observe"
         request = replace(
             self.backend.adapt(request),
@@ -93,50 +98,72 @@ class Planner:
             think=False if settings.no_think and request.think is None else request.think,
             allow_cut=observing or request.allow_cut,
         )
+        model, flags = await self._model(request, settings, correction)
+        if request.kind == "chat" and request.messages and not observing:
+            request, changes = tidy_system_text(request, late_system=model.late_system)
+            flags += changes
+        profile, trouble = await self._depths.of(model)
+        depth = settings.safe_depth or (profile.limit if profile else None)
+        flags += [] if settings.safe_depth else trouble
+        if profile and settings.recall_tokens is None:
+            settings = replace(settings, recall_tokens=profile.recall_tokens)
+        reserve = reply_reserve(model, settings.reply_reserve)
+        room = prompt_room(
+            model.window,
+            reserve,
+            max_tokens=request.max_tokens,
+            safe_depth=depth,
+            tool_tokens=await self.backend.tool_tokens(request) + correction.unseen,
+            share=correction.share,
+        )
+        if not observing and (images := _count_images(request)):
+            sizes = await self.fitting.sizes(request, model, room.tool_tokens)
+            if refused or sizes.total + images * (DEAR_IMAGE - ATTACHMENT_TOKENS) > room.ceiling:
+                request = await self._images.priced(request, model)
+        return Prepared(request, model, room, settings, reserve, depth, flags)
+
+    async def lower_window(self, request: Request, tokens: int) -> None:
+        """Plan for a smaller window from now on, as the server has cut a prompt in silence."""
+        model = await self.backend.model(request)
+        key = _identity(model)
+        self._true_windows[key] = min(tokens, self._true_windows.get(key, tokens))
+        self._notify(
+            f"{self.backend.kind} cut a prompt for {model.name}, though it was within the stated "
+            f"window of {model.window:,} tokens. Leadline takes the window to be {tokens:,} until "
+            "it is restarted. Check the server's settings."
+        )
+
+    async def _model(
+        self, request: Request, settings: Settings, correction: Correction
+    ) -> tuple[Model, list[Flag]]:
         model = await self.backend.model(request)
         self._mention_window(model, settings)
         if self.backend.caveat:
             self._notify(self.backend.caveat)
         flags = [_TOOLS_DROPPED] if request.tools and model.drops_tools else []
-        if request.kind == "chat" and request.messages and not observing:
-            request, changes = tidy_system_text(request, late_system=model.late_system)
-            flags += changes
-        return request, model, flags
+        if true_window := self._true_windows.get(_identity(model)):
+            note = f"The server cuts prompts that fit its stated window, so {true_window} was used."
+            flags.append(Flag(FlagCode.REFITTED, note))
+        window = min(filter(None, (model.window, true_window, correction.window)))
+        return model if window == model.window else replace(model, window=window), flags
 
-    async def _fit_images(
-        self, request: Request, model: Model, room: Room, settings: Settings, calls: Calls
-    ) -> tuple[Model, Fitted]:
-        """An image's cost is a high guess, and no reason to refuse where the server can judge."""
-        try:
-            return model, await self._fit(request, model, room, settings, calls)
-        except TooLong:
-            if self.backend.may_cut or not _has_images(request):
-                raise
-        model = replace(model, meter=model.meter.with_small_images)
-        return model, await self._fit(request, model, room, settings, calls)
-
-    async def _fit(
-        self, request: Request, model: Model, room: Room, settings: Settings, calls: Calls
-    ) -> Fitted:
-        if settings.policy == "compact" and not request.strict and request.messages:
+    async def _fit(self, ready: Prepared, calls: Calls) -> Fitted:
+        request, model, room, settings = ready.request, ready.model, ready.room, ready.settings
+        if not request.messages:  # The model is only loaded or unloaded.
+            return Fitted(request, _empty_receipt(room, model))
+        if settings.policy == "compact" and not request.strict:
             return await self._aider.fit(request, model, room, settings, calls)
-        sizes = await self.fitting.sizes(request, model, room.tool_tokens)
-        total = sizes.total if request.messages else 0  # With none, the model is only loaded.
-        receipt = Receipt(
-            window=room.window,
-            budget=room.budget,
-            original_tokens=total,
-            forwarded_tokens=total,
-            head_tokens=min(sizes.system + sizes.tools, total),
-            exact=model.meter.exact,
-        )
+        endless = replace(room, budget=_NO_CEILING, ceiling=_NO_CEILING)
+        whole = await self.fitting.run(request, model, lambda fitter: fitter.fit(request, endless))
+        whole.receipt.budget, total = room.budget, whole.receipt.original_tokens
         if total > room.ceiling and settings.policy == "observe":
-            receipt.flags.append(_would_be_lost(total, room))
+            whole.receipt.flags.append(_would_be_lost(total, room))
         elif total > room.ceiling:
             why = "The request says `truncate: false`" if request.strict else "The policy is strict"
             advice = f"{why}, so nothing was cut: shorten the prompt, or use a larger window."
+            sizes = await self.fitting.sizes(request, model, room.tool_tokens)
             raise TooLong(sizes, room.ceiling, room.window, advice)
-        return Fitted(request, receipt)
+        return whole
 
     def _mention_window(self, model: Model, settings: Settings) -> None:
         how = "--num-ctx"
@@ -159,8 +186,22 @@ class Planner:
             )
 
 
-def _has_images(request: Request) -> bool:
-    return any(message.attachments for message in request.messages)
+def _identity(model: Model) -> tuple[str, str, int]:
+    return model.name, model.digest, model.window
+
+
+def _count_images(request: Request) -> int:
+    return sum(len(message.attachments) for message in request.messages if message.attachments)
+
+
+def _empty_receipt(room: Room, model: Model) -> Receipt:
+    return Receipt(
+        window=room.window,
+        budget=room.budget,
+        original_tokens=0,
+        forwarded_tokens=0,
+        exact=model.meter.exact,
+    )
 
 
 def _advised(refusal: TooLong, advice: str, safe_depth: int | None) -> TooLong:

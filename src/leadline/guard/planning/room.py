@@ -1,7 +1,20 @@
 """How a window is shared between the prompt and the reply."""
 
+from msgspec import Struct
+
 from leadline.backends import SHORTEST_REPLY, Model
 from leadline.fit import Room
+
+
+class Correction(Struct, frozen=True):
+    """What a server's refusal has shown about a prompt that was counted as fitting."""
+
+    window: int | None = None
+    """The window, if it is smaller than the server had said."""
+    unseen: int = 0
+    """Tokens that the server adds and Leadline can't see. They are counted with the tools."""
+    share: float = 1
+    """The part of the room to use, where the count may be low throughout."""
 
 
 def reply_reserve(model: Model, chosen: int | None) -> int:
@@ -21,7 +34,6 @@ def prompt_room(
     tool_tokens: int,
     share: float,
 ) -> Room:
-    """`share` is below 1 after the server has refused a prompt that was counted as fitting."""
     limit = window - reserve
     ceiling = window - min(max_tokens or reserve, reserve)
     depth = safe_depth or window
