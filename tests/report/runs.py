@@ -7,7 +7,16 @@ from msgspec import json
 from leadline.conversation import Usage
 from leadline.judge import Expect
 from leadline.probe.cases import Case, Suite
-from leadline.probe.records import Attempt, Passage, Plan, Rung, Settings, Sheet, Step, Subject
+from leadline.probe.records import (
+    Attempt,
+    Passage,
+    ProbeSettings,
+    Rung,
+    RunPlan,
+    Sheet,
+    Step,
+    Subject,
+)
 from leadline.probe.stored import finish_run, load_run, save_attempts
 from leadline.store.runs import Runs
 
@@ -44,11 +53,13 @@ def add_run(
     The suite's first cases are the easiest for every model, but for `noise`.
     """
     suite, random = suite or quiz(), Random(f"{model} {subject}")
-    settings = Settings(**{"samples": 1, "max_tokens": 64, "temperature": 0} | (settings or {}))
+    settings = ProbeSettings(
+        **{"samples": 1, "max_tokens": 64, "temperature": 0} | (settings or {})
+    )
     subject = {"digest": "", "server": "Ollama", "upstream": "", "window": 32768} | subject
     size = len(suite.cases)
     facts = {fact: (n + 0.5) / size for n, case in enumerate(suite.cases) for fact in case.facts}
-    plan = Plan(
+    plan = RunPlan(
         subject=Subject(model=model, **subject),
         settings=settings,
         suite=suite,

@@ -36,7 +36,7 @@ def test_markdown_holds_every_part(store, report):
         "| Not scored: timeout | 0 | 0 | 0 | 120 |",
         "| In effect | f16 | q8_0 | f16 (the setting was ignored) |",
         "| KV cache | 400.0 MB | 200.0 MB | - |",
-        "| 2,000 | 90% | 50% (lost 24, gained 0: beyond noise) |",
+        "| 2,000 | 90% | 50% (lost 24, gained 0, beyond noise) |",
         "**90%** ↑ > a (q8_0 KV) 50%",
         "| 8,000 | 100% (of 12) | 100% (of 12) | 50% (of 12) | 0% (of 12) | 0% (of 12) |",
         "| Depth | pass^1 | pass^2 |",

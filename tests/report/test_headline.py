@@ -3,8 +3,11 @@ from zlib import crc32
 import pytest
 from msgspec.structs import replace
 
+from leadline.probe.grading import unscored
+from leadline.probe.stored import load_run, save_attempts
 from leadline.report.comparison import compare, level_name
 from leadline.report.headline import headline
+from leadline.report.names import short_names
 from leadline.report.ranking import Ranking
 from leadline.report.wording import reversal_lines
 from tests.report.runs import add_run, quiz
@@ -42,7 +45,7 @@ def test_no_cliff_claims_no_more_than_was_tried(run):
     ("scores", "cases", "words"),
     [
         ((0.3, 0.3), 120, "too poor to judge: 30% with no filler at all. Try another model"),
-        ((0.9, 0.9), 10, "more cases"),
+        ((0.9, 0.9), 10, "90% at 2,000 tokens"),
         ((None, None), 10, "no reply at the baseline could be scored"),
     ],
 )
@@ -111,7 +114,7 @@ def test_one_model_under_two_fillers_gets_the_shallower_advice(run):
 def test_runs_with_no_safe_depth_are_still_compared(run):
     title, text = advice(run("a", 0.4, 0.1), run("b", 0.45, 0.4))
     assert title == "b does best at 2,000 tokens, but no depth was shown to be safe."
-    assert "b scores 40% on quiz at 2,000 tokens, clearly ahead of a with 10%." in text
+    assert "b scores 40% on quiz at 2,000 tokens and a 10%, a difference beyond noise." in text
 
 
 def test_caveats(run):
@@ -149,9 +152,10 @@ def test_depths_that_nearly_agree_are_ranked_together(store):
 
 def test_reversals_are_told_from_noise(run):
     ranking = Ranking(compare([run("a", 0.9, 0.87, 0.5), run("b", 0.88, 0.88, 0.88)])[0])
-    assert [(r.ahead.label, r.shown) for r in ranking.reversals()] == [("b", False), ("b", True)]
-    assert [ranking.standings(level)[1].near_above for level in ranking.levels] == [1, 1, 0]
-    assert reversal_lines(ranking) == ["At 8,000 tokens a falls behind b, by more than noise."]
+    assert [(r.ahead.label, r.gap) for r in ranking.reversals()] == [("b", "noise"), ("b", "clear")]
+    gaps = [ranking.standings(level)[1].gap_above for level in ranking.levels]
+    assert gaps == ["noise", "noise", "clear"]
+    assert reversal_lines(ranking) == ["At 8,000 tokens a falls behind b, beyond noise."]
 
 
 def test_noise_is_corrected_for_the_number_of_comparisons(run):
@@ -160,3 +164,70 @@ def test_noise_is_corrected_for_the_number_of_comparisons(run):
         runs = run("a", *[1] * depths), run("b", *[113 / 120] * depths)
         (comparison,) = compare(runs)
         assert Ranking(comparison).beats(comparison.levels[1], *comparison.contenders) is shown
+
+
+@pytest.mark.parametrize("most", [12, 18, 24, 28])
+def test_short_names_keep_what_differs(run, most):
+    names = [f"qwen2.5-coder:{size}-instruct-q4_K_M" for size in ("7b", "14b", "3b")]
+    names += ["llama3.1:8b", "x" * 30 + "1" + "x" * 30, "x" * 30 + "2" + "x" * 30]
+    (comparison,) = compare([run(name, 1, 1, suite=quiz(1)) for name in names])
+    short = list(short_names(comparison.contenders, most).values())
+    assert len(set(short)) == len(names) and max(map(len, short)) <= most
+    assert all(size in name for size, name in zip(("7b", "14b", "3b"), short, strict=False))
+
+
+def test_unscored_replies_are_always_mentioned(store, run):
+    made = run("a", 1, 1, 0.2, suite=quiz(60), guarded={8000: 1})
+    guarded = [attempt for attempt in made.attempts if attempt.guarded]
+    save_attempts(store, made.id, [unscored(a, "timeout", "") for a in guarded[:48]])
+    _, text = advice(load_run(store, made.id))
+    assert "100% through Leadline's guard (on only 12 of 60 replies)" in text
+    assert "leave out 48 of its 60 guarded replies, which weren't scored (timeout 48)" in text
+
+    _, text = advice(run("b", 1, 1, 0.2, None, suite=quiz(60), guarded={8000: None}))
+    assert "no reply of b through Leadline's guard could be scored" in text
+    assert "leave out 60 of its 240 replies" in text and "noise" not in text
+
+
+def test_a_skipped_guarded_pass_is_mentioned(run):
+    assert "guarded pass of a was skipped" in advice(run("a", 1, 1, settings={"guarded": True}))[1]
+
+
+def test_few_cases_are_not_called_noise(run):
+    runs = run("a", 1, 1, suite=quiz(12)), run("b", 1, 0.6, suite=quiz(12))
+    _, text = advice(*runs)
+    assert "too few cases" in text and "noise" not in text
+
+
+def test_a_run_that_held_beats_one_that_degraded_there(store):
+    def cliff(name, at):
+        depths = (0, 1000, 2000, 4000, 8000, 16000, 32000, 64000, 128000)
+        made = add_run(store, name, {d: d < at for d in depths}, suite=quiz(40), window=131072)
+        with store.write() as db:  # A depth that degrades stops at ten cases.
+            query = "DELETE FROM attempts WHERE run = ? AND depth > ? AND length(case_id) > 2"
+            db.execute(query, (made.id, at))
+        return load_run(store, made.id)
+
+    runs = cliff("a", 9000), cliff("b", 20000), cliff("c", 40000)
+    title, text = advice(*runs)
+    assert title == "Use c, and keep it within 32,000 tokens."
+    assert "scores 0% at 32,000, which is clearly worse." in text
+
+
+def test_a_small_suite_that_is_passed_whole_says_so(run):
+    title, text = advice(run("a", 1, 1, 1, suite=quiz(12)))
+    assert title.startswith("a passed every case up to 8,000 tokens")
+    assert "All 12 of the suite's cases were asked" in text and "Probe again" not in text
+    assert "Probe again" in advice(run("a", 1, 1, suite=quiz(12), settings={"cases": 12}))[1]
+
+
+def test_a_model_that_is_better_deeper_is_named_though_undecided(run):
+    runs = run("sharp", 1, 1, 0.2, suite=quiz(40)), run("long", 0.8, 0.8, 0.7, suite=quiz(40))
+    title, text = advice(*runs)
+    assert title == "Use sharp, and keep it within 2,000 tokens. At 8,000, long does better."
+    assert "It isn't shown to hold there" in text
+
+
+def test_the_only_model_that_holds_deep_is_not_dismissed_for_a_point(run):
+    title, _ = advice(run("sharp", 1, 1, 0.76), run("steady", 0.75, 0.75, 0.75))
+    assert title == "Use sharp up to 2,000 tokens, then steady up to 8,000."

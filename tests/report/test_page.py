@@ -6,14 +6,23 @@ import json
 
 import pytest
 
+from leadline.conversation import ToolCall
+from leadline.probe.cases import Action, Case, Suite, World
+from leadline.probe.grading import graded
+from leadline.probe.records import Attempt, Step
+from leadline.probe.stored import save_attempts
 from leadline.probe.suites import load_suite
 from leadline.report.comparison import compare
 from leadline.report.page.cases import packed_cases
 from leadline.report.text import spelled_reply
 from tests.report.runs import add_run, quiz
 from tests.support.browser import open_page
+from tests.support.parrot import add_parrot
 from tests.support.probing import probe, stored
 from tests.support.simulated import oracle, reader, simulate
+
+A4_TEXT_WIDTH = 718
+"""In CSS pixels, inside a browser's usual margins."""
 
 
 def test_click_through_to_a_case(report):
@@ -43,6 +52,15 @@ def test_click_through_to_a_case(report):
         page.keyboard.press("Escape")
         assert not dialog.is_visible()
 
+        page.wait_for_function("() => history.state === null")
+        assert page.locator(".mark[tabindex='0']").count() == 1
+        for key in ("ArrowDown", "ArrowLeft", "Enter"):
+            page.keyboard.press(key)
+        assert dialog.locator("h2").inner_text() == page.locator(".cases bdi").nth(1).inner_text()
+        page.go_back()
+        dialog.wait_for(state="hidden")
+        assert page.locator("h1").is_visible()
+
 
 def test_tabs_filters_and_paging_on_a_dark_phone(store, report):
     same = {"suite": quiz(200), "guarded": {2000: 0.9}}
@@ -65,6 +83,65 @@ def test_tabs_filters_and_paging_on_a_dark_phone(store, report):
         assert rows.count() == 80
         shown.locator("input").fill("CODE 17")
         assert shown.locator("output").inner_text() == "10 of 200"
+
+
+def test_a_real_ollama_run_on_a_phone_and_on_paper(ollama, report):
+    name = add_parrot(ollama, "Python היא שפה טובה.", name="qwen2.5-coder:14b-instruct-q4_K_M")
+    depths = ",".join(map(str, range(600, 2400, 200)))
+    options = ["--suite", "recall", "--cases", 2, "--depths", depths, "--num-ctx", 4096]
+    run = stored(probe(ollama, "--model", name, *options)["run"])
+    overflows = """all => all.filter(part => {
+        const box = part.getBoundingClientRect();
+        return box.width && (box.right > innerWidth + 1 || part.scrollWidth > box.width + 1);
+    }).map(part => part.textContent)"""
+    with open_page(report([run], ".html").as_uri(), width=360) as page:
+        assert name in page.locator("h1").inner_text()
+        page.locator("button.mark").first.click()
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert page.locator(".cases tbody th").evaluate_all(overflows) == []
+        assert page.locator("#case .reply [dir=rtl]").inner_text() == "Python היא שפה טובה."
+
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": A4_TEXT_WIDTH, "height": 1000})
+        assert not page.locator("#case").is_visible()
+        assert page.locator("table:visible", has_text="Kind").locator("thead th").count() == 11
+        assert page.locator("th, td, .scroll").evaluate_all(overflows) == []
+
+
+def test_a_tasks_transcript_is_whole_and_marks_the_step_that_went_wrong(store, report):
+    def step(number, arguments):
+        return Step(thinking=f"Thought {number}.", calls=(ToolCall("paint", arguments),))
+
+    colour = {"type": "object", "properties": {"door": {"type": "string"}}}
+    tools = [{"type": "function", "function": {"name": "paint", "parameters": colour}}]
+    doors = {door: {"colour": "white"} for door in ("front", "back")}
+    paint = Action("{door}", sets={"colour": "red"})
+    case = Case(
+        "t", "Paint it.", world=World(doors, {"paint": paint}, {"front": {"colour": "red"}})
+    )
+    suite = Suite("doors", [case], tools=tools)
+    steps = [step(1, "{'door"), step(2, '{"door": "back"}'), Step(text="It is painted.")]
+    run = add_run(store, "a", {0: 1, 1000: 1}, suite=suite)
+    failed = graded(
+        Attempt(case="t", depth=0, status="running", steps=steps), suite, case, "native"
+    )
+    broken = Attempt(case="t", depth=1000, status="error", kind="error", steps=steps[:2])
+    save_attempts(store, run.id, [failed, broken])
+    with open_page(report([run], ".html").as_uri()) as page:
+        page.locator(".cases input").fill("thought 1")
+        page.locator("button.mark.failed").click()
+        titles = page.locator(".step h4")
+        assert titles.all_inner_texts() == [
+            *("Step 1 of 3", "Step 2 of 3: it went wrong here", "Step 3 of 3")
+        ]
+        first = page.locator(".step").first
+        assert first.locator(".reply").inner_text() == "paint({'door)"
+        assert "Error" in first.locator(".passage").inner_text()
+        first.locator("summary").click()
+        assert first.locator("details pre").inner_text() == "Thought 1."
+        page.keyboard.press("ArrowRight")
+        assert titles.last.inner_text() == "Step 3 of 3: it stopped here"
+        assert "No reply came." in page.locator(".step").last.inner_text()
 
 
 def picked(pool, spans):
@@ -92,13 +169,19 @@ def test_each_prompt_is_the_one_that_was_sent(suite, options):
     )
     for row in packed["cases"]:
         for (shown,), attempt in zip(row["cells"], run.attempts_of(row["id"]), strict=True):
-            spans = packed["openings"][shown["opening"]] + shown["turns"]
+            spans = packed["openings"][shown["opening"]] + row["turns"]
             messages = [
                 (role, "\n".join(picked(packed["lines"], lines)))
                 for role, lines in picked(packed["messages"], spans)
             ]
-            request = run.request(attempt, len(attempt.steps) - 1)
+            request = run.request(attempt)
             if request.tools:
                 assert list(map(json.loads, messages.pop(0)[1].split("\n"))) == request.tools
             assert messages == [(m.role, spelled_reply(m)) for m in request.messages]
-            assert shown["text"] == spelled_reply(attempt.steps[-1])
+            assert [s["text"] for s in shown["steps"]] == list(map(spelled_reply, attempt.steps))
+            last = run.request(attempt, len(attempt.steps) - 1).messages[len(request.messages) :]
+            results = [span for step in shown["steps"][:-1] for span in step["results"]]
+            assert [
+                "\n".join(picked(packed["lines"], lines))
+                for _, lines in picked(packed["messages"], results)
+            ] == [message.text for message in last if message.role != "assistant"]

@@ -1,9 +1,9 @@
 """Shows stored probe runs to people.
 
 `comparison` groups runs by suite and names them, `ranking` tests their differences, `choice`
-picks among them and `headline` says so in words. `tables` and `charts` hold the figures. Each
-format lays those out in a module of its own, and `files` picks one by extension. Only `charts`
-imports the plotting library.
+picks among them and `headline` says so in words, with `caveats`.
+`tables` and `charts` hold the figures. Each format lays those out in a module of its own, and
+`files` picks one by extension. Only `charts` imports the plotting library.
 """
 
 from leadline.store import Store

@@ -76,14 +76,17 @@ class Contender:
         """The shallowest depth that did."""
         return next((d for d in self.summary.depths if d.verdict == "degraded"), None)
 
+    def verdict(self, depth: int) -> str:
+        """Empty for the baseline."""
+        result = self.results[depth]
+        return result.verdict if isinstance(result, Depth) else ""
+
     def losses(self, depth: int) -> list[Attempt]:
         """A failed attempt for each case that scored lower here than at the baseline."""
         before, after = self.scores[BASELINE], self.scores[depth]
         failed = {a.case: a for a in self.attempts[depth] if a.status == "failed"}
         return [a for case, a in failed.items() if (after[case] or 0) < (before.get(case) or 0)]
 
-
-Entry = Contender
 
 Level = dict[Contender, int]
 """The runs that tried about one depth, each with its own."""

@@ -1,19 +1,18 @@
 """What to do, in plain words: which model, and how deep."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 
 from rich.filesize import decimal
 
 from leadline.probe.records import BASELINE
-from leadline.probe.statistics import ALPHA, POOR_BASELINE
-from leadline.probe.summary import Summary
-from leadline.report.choice import choose, same_setup, undercut
-from leadline.report.comparison import CONDITIONS, Comparison, Contender, level_name
+from leadline.probe.statistics import POOR_BASELINE
+from leadline.report.caveats import caveats
+from leadline.report.choice import choose, same_setup
+from leadline.report.comparison import Comparison, Contender, Level, level_name
 from leadline.report.ranking import Ranking, scores_at
-from leadline.report.text import listed, percent
+from leadline.report.text import percent
+from leadline.report.wording import GAPS
 
 
 @dataclass(frozen=True)
@@ -31,22 +30,21 @@ def headline(comparison: Comparison) -> Headline:
     contenders, ranking = comparison.contenders, Ranking(comparison)
     picks, remarks = choose(comparison, ranking), []
     if picks:
-        title = _advice(
-            picks, alone=all(same_setup(picks[0], contender) for contender in contenders)
-        )
+        title = _advice(picks, alone=all(same_setup(picks[0], other) for other in contenders))
         lead, *remarks = (
             " ".join(_course(pick, pick.label if picks[1:] else "It", comparison.suite))
             for pick in picks
         )
+        for level, leader in _deeper_leaders(ranking, picks[-1])[:1]:
+            title += f" At {level[leader]:,}, {leader.label} does better."
+            remarks.append(_deeper_lead(level, leader, picks[-1]))
         remarks += _rival(ranking, picks[-1])
         remarks += [*_passed_over(comparison, ranking, picks[-1]), *_fallen_leader(ranking, picks)]
     elif len(contenders) == 1:
         title, lead = _unsafe(contenders[0], comparison.suite)
     else:
         title, lead = _best_of_none(comparison, ranking)
-    return Headline(
-        title, lead, [*remarks, *_guarded(picks or contenders), *_caveats(comparison)], picks
-    )
+    return Headline(title, lead, [*remarks, *caveats(comparison, picks)], picks)
 
 
 def _score(contender: Contender, depth: int) -> str:
@@ -79,23 +77,37 @@ def _course(contender: Contender, subject: str, suite: str) -> Iterator[str]:
         yield "Deeper prompts were shown neither to hold nor to degrade."
 
 
-def _guarded(contenders: list[Contender]) -> Iterator[str]:
-    passes = [(e, d, d.guarded) for e in contenders for d in e.summary.depths if d.guarded]
-    for contender, depth, guarded in passes[-1:]:
-        noise = "" if guarded.p_value <= ALPHA else ", a difference within noise"
-        yield (
-            f"At {depth.tokens:,} tokens {contender.label} scores {percent(guarded.score)} through "
-            f"Leadline's guard and {percent(depth.score)} without{noise}."
-        )
+def _deeper_leaders(ranking: Ranking, pick: Contender) -> list[tuple[Level, Contender]]:
+    """Past the pick's safe depth, the best usable run of each level where it beats the pick."""
+    return [
+        (level, leader)
+        for level in ranking.levels
+        for leader, score in list(scores_at(level).items())[:1]
+        if level.get(pick, 0) > pick.safe
+        and score >= POOR_BASELINE
+        and not same_setup(leader, pick)
+        and ranking.beats(level, leader, pick)
+    ]
+
+
+def _deeper_lead(level: Level, leader: Contender, pick: Contender) -> str:
+    course = {
+        "held": "It held there",
+        "degraded": "It has degraded there too",
+        "undecided": "It isn't shown to hold there",
+    }[leader.verdict(level[leader])]
+    return (
+        f"At {level[leader]:,} tokens {leader.label} scores {_score(leader, level[leader])}, "
+        f"clearly better than {pick.label} with {_score(pick, level[pick])}. {course}, "
+        f"against its own {_score(leader, BASELINE)} with no filler."
+    )
 
 
 def _rival(ranking: Ranking, pick: Contender) -> Iterator[str]:
     """The best other run, at the deepest level inside the safe depth that both tried."""
     shared = [v for v in ranking.levels if pick in scores_at(v) and 0 < v[pick] <= pick.safe]
     level = shared[-1] if shared else {}
-    for rival in [contender for contender in scores_at(level) if not same_setup(contender, pick)][
-        :1
-    ]:
+    for rival in [other for other in scores_at(level) if not same_setup(other, pick)][:1]:
         score = f"{rival.label} scores {_score(rival, level[rival])} at {level[rival]:,}"
         if ranking.beats(level, rival, pick):
             yield f"{score}, which is clearly better, though it isn't shown to hold there."
@@ -108,7 +120,7 @@ def _rival(ranking: Ranking, pick: Contender) -> Iterator[str]:
             theirs, ours = rival.summary.memory_bytes or 0, pick.summary.memory_bytes or 0
             lighter = f" It needs less memory: {decimal(theirs)} against {decimal(ours)}."
             yield (
-                f"{score}, a difference within noise, and {held} there."
+                f"{score}, a difference {GAPS[ranking.gap(level, pick, rival)]}, and {held} there."
                 + (lighter if 0 < theirs < 0.95 * ours else "")
             )
 
@@ -127,7 +139,7 @@ def _passed_over(comparison: Comparison, ranking: Ranking, pick: Contender) -> I
 
 def _fallen_leader(ranking: Ranking, picks: list[Contender]) -> Iterator[str]:
     leader = next(iter(scores_at(ranking.levels[0]))) if ranking.levels else None
-    reversals = [r for r in ranking.reversals() if r.shown and r.behind is leader]
+    reversals = [r for r in ranking.reversals() if r.gap == "clear" and r.behind is leader]
     for reversal in [r for r in reversals if r.ahead in picks][:1]:
         yield (
             f"{reversal.behind.label} leads with no filler, but {reversal.ahead.label} overtakes "
@@ -138,7 +150,7 @@ def _fallen_leader(ranking: Ranking, picks: list[Contender]) -> Iterator[str]:
 def _unsafe(contender: Contender, suite: str) -> tuple[str, str]:
     summary, degraded = contender.summary, contender.degraded
     title = f"No safe depth was found for {contender.label}."
-    finding, remedy = f"On {suite}, {summary.reason}.", "Probe again with more cases."
+    finding, remedy = f"On {suite}, {summary.reason}.", _more_cases(contender)
     if summary.baseline.score is None:
         remedy = "The run's notes say why."
     elif summary.baseline.score < POOR_BASELINE:
@@ -150,7 +162,25 @@ def _unsafe(contender: Contender, suite: str) -> tuple[str, str]:
             f"{percent(degraded.score)} at {degraded.tokens:,}. No depth was shown to be safe."
         )
         remedy = "Probe shallower depths." if degraded is summary.depths[0] else remedy
+    elif scored := [depth for depth in summary.depths if depth.score is not None]:
+        deepest = scored[-1]
+        finding = (
+            f"It scores {_score(contender, BASELINE)} on {suite} with no filler, and "
+            f"{percent(deepest.score)} at {deepest.tokens:,} tokens. {finding}"
+        )
+        if all(result.score == 1 and not result.unscored for result in contender.results.values()):
+            title = (
+                f"{contender.label} passed every case up to {deepest.tokens:,} tokens, "
+                "but the cases are too few to show a safe depth."
+            )
     return title, f"{finding} {remedy}" if summary.finished else finding
+
+
+def _more_cases(contender: Contender) -> str:
+    asked, limit = len(contender.run.plan.suite.cases), contender.summary.settings.cases
+    if limit and limit <= asked:
+        return "Probe again with more cases."
+    return f"All {asked:,} of the suite's cases were asked, so it takes a larger suite to tell."
 
 
 def _best_of_none(comparison: Comparison, ranking: Ranking) -> tuple[str, str]:
@@ -164,39 +194,12 @@ def _best_of_none(comparison: Comparison, ranking: Ranking) -> tuple[str, str]:
     best, *rest = scores or comparison.contenders
     if scores:
         where = f"at {level_name(level)} tokens" if level[best] else "with no filler"
-        clear = ranking.beats(level, best, rest[0])
-        if clear:
+        gap = ranking.gap(level, best, rest[0])
+        if gap == "clear":
             title = f"{best.label} does best {where}, but no depth was shown to be safe."
         lead.append(
-            f"{best.label} scores {percent(scores[best])} on {comparison.suite} {where}, "
-            f"{'clearly ahead' if clear else 'within noise'} of {rest[0].label} with "
-            f"{percent(scores[rest[0]])}."
+            f"{best.label} scores {percent(scores[best])} on {comparison.suite} {where} and "
+            f"{rest[0].label} {percent(scores[rest[0]])}, a difference {GAPS[gap]}."
         )
     reasons = [f"For {e.label}, {e.summary.reason}." for e in (best, *rest) if e.summary.reason]
     return title, " ".join(lead + reasons[:1])
-
-
-def _caveats(comparison: Comparison) -> Iterator[str]:
-    summaries = [contender.summary for contender in comparison.contenders]
-    if any(depth.stopped_early for summary in summaries for depth in summary.depths):
-        yield "Depths stopped once they were settled, so their scores rest on fewer cases."
-    if unfinished := [str(summary.run) for summary in summaries if not summary.finished]:
-        runs = f"Runs {listed(unfinished)} are" if unfinished[1:] else f"Run {unfinished[0]} is"
-        yield f"{runs} unfinished, so this may change."
-    if any(undercut(contender, comparison) for contender in comparison.contenders):
-        yield "Where runs of one setup disagree, this follows the one that degraded first."
-    if confounds := _confounds(summaries):
-        yield f"Besides the model, these runs differ in {listed(confounds)}."
-
-
-def _confounds(summaries: list[Summary]) -> list[str]:
-    """The conditions that two models never shared. The charts already show the window."""
-    found = []
-    for name, spell in CONDITIONS.items():
-        models: defaultdict[str, set[str]] = defaultdict(set)
-        for summary in summaries:
-            if name != "window" and (name != "KV cache" or summary.kv_cache):
-                models[summary.model].add(spell(summary))
-        if any(one.isdisjoint(other) for one, other in combinations(models.values(), 2)):
-            found.append(name)
-    return found

@@ -10,7 +10,7 @@ from leadline.report.headline import headline
 from leadline.report.ranking import Ranking, Standing
 from leadline.report.tables import Cell, Table
 from leadline.report.text import line, percent, spelled_reply
-from leadline.report.wording import METHOD, ranking_note, reversal_lines
+from leadline.report.wording import METHOD, SIGNS, ranking_note, reversal_lines
 
 LOSSES = 10
 
@@ -87,14 +87,14 @@ def _standing(standing: Standing) -> str:
     text = f"{_escaped(standing.contender.label)} {percent(standing.score)}"
     if standing.rank == 1 or standing.near_leader:
         text = f"{_escaped(standing.contender.label)} **{percent(standing.score)}**"
-    return f" {'≈' if standing.near_above else '>'} {text}{' ↑' if standing.overtakes else ''}"
+    return f" {SIGNS[standing.gap_above]} {text}{' ↑' if standing.overtakes else ''}"
 
 
 def _losses(contender: Contender) -> Table:
     depth = contender.degraded.tokens if contender.degraded else BASELINE
     losses = contender.losses(depth)
     rows = [
-        [line(a.case, 80), a.kind, line(a.reason, 200), line(spelled_reply(a.steps[-1]), 200)]
+        [a.case, a.kind, line(a.reason, 200), line(spelled_reply(a.steps[-1]), 200)]
         for a in losses[:LOSSES]
     ]
     note = f"The first {LOSSES} of {len(losses):,}." if losses[LOSSES:] else ""

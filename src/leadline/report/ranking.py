@@ -1,14 +1,18 @@
 """Which run is ahead at each depth, and which leads are more than noise."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import permutations
 from math import comb
+from typing import Literal
 
 from leadline.probe.records import BASELINE
-from leadline.probe.statistics import ALPHA, Pairs
+from leadline.probe.statistics import ALPHA, MARGIN, Pairs, mcnemar
 from leadline.probe.summary import paired
 from leadline.report.comparison import Comparison, Contender, Level
+
+Gap = Literal["clear", "noise", "few"]
+"""A difference is shown, or lies within noise, or rests on too few cases to tell."""
 
 
 @dataclass(frozen=True)
@@ -19,8 +23,8 @@ class Standing:
     """Equal scores share a rank."""
     near_leader: bool
     """It isn't first, and the run that is isn't shown to be better."""
-    near_above: bool
-    """Likewise for the run just above it."""
+    gap_above: Gap
+    """To the run just above it. `clear` for the first."""
     overtakes: list[Contender]
     """The runs that scored higher with no filler, and lower here."""
     clearly_overtakes: bool
@@ -34,8 +38,7 @@ class Reversal:
     level: Level
     ahead: Contender
     behind: Contender
-    shown: bool
-    """Whether the lead here is more than noise."""
+    gap: Gap
 
 
 class Ranking:
@@ -53,18 +56,33 @@ class Ranking:
         return self._pairs[key]
 
     def beats(self, level: Level, one: Contender, other: Contender) -> bool:
-        """By an exact paired test, corrected for every comparison in the ranking."""
+        """By an exact paired test, corrected for every comparison in the ranking.
+
+        Where one run held and the other degraded, the probe's own corrected tests have singled
+        this pair out already, so the test needs no further correction.
+        """
         pairs = self.pairs(level, one, other)
-        return pairs.lost > pairs.gained and pairs.p_value(self.tests) <= ALPHA
+        parted = (one.verdict(level[one]), other.verdict(level[other])) == ("held", "degraded")
+        return pairs.lost > pairs.gained and pairs.p_value(1 if parted else self.tests) <= ALPHA
+
+    def gap(self, level: Level, one: Contender, other: Contender) -> Gap:
+        if self.beats(level, one, other) or self.beats(level, other, one):
+            return "clear"
+        return unclear_gap(one.scores[level[one]], other.scores[level[other]], self.tests)
 
     def outdoes(self, level: Level, one: Contender, other: Contender) -> bool:
-        """`one` beats the other here, or beat it with no filler and hasn't fallen behind.
+        """`one` beats the other here, or beat it with no filler and has kept that lead.
 
         A depth that stopped early has too few cases to show much, and the baseline has them all.
+        A lead is kept by holding here without falling behind, or by staying far ahead.
         """
-        pairs, start = self.pairs(level, one, other), dict.fromkeys((one, other), BASELINE)
-        kept = one in scores_at(level) and pairs.lost >= pairs.gained
-        return self.beats(level, one, other) or (kept and self.beats(start, one, other))
+        if self.beats(level, one, other):
+            return True
+        scores, pairs = scores_at(level), self.pairs(level, one, other)
+        if one not in scores or pairs.lost < pairs.gained:
+            return False
+        kept = one.safe >= level[one] or scores[one] - scores.get(other, 0) >= MARGIN
+        return kept and self.beats(dict.fromkeys((one, other), BASELINE), one, other)
 
     def standings(self, level: Level) -> list[Standing]:
         scores = scores_at(level)
@@ -77,7 +95,7 @@ class Ranking:
                     score,
                     rank=1 + sum(other > score for other in scores.values()),
                     near_leader=place > 0 and not self.beats(level, order[0], contender),
-                    near_above=place > 0 and not self.beats(level, order[place - 1], contender),
+                    gap_above=self.gap(level, order[place - 1], contender) if place else "clear",
                     overtakes=overtakes,
                     clearly_overtakes=any(self.beats(level, contender, e) for e in overtakes),
                 )
@@ -86,7 +104,7 @@ class Ranking:
 
     def reversals(self) -> list[Reversal]:
         return [
-            Reversal(level, ahead, behind, self.beats(level, ahead, behind))
+            Reversal(level, ahead, behind, self.gap(level, ahead, behind))
             for level in self.levels
             for ahead, behind in self._swaps(level)
         ]
@@ -105,3 +123,11 @@ def scores_at(level: Level) -> dict[Contender, float]:
     scores = {contender: contender.results[depth].score for contender, depth in level.items()}
     known = {contender: round(score, 9) for contender, score in scores.items() if score is not None}
     return dict(sorted(known.items(), key=lambda item: (-item[1], item[0].place)))
+
+
+def unclear_gap(
+    one: Mapping[str, float | None], other: Mapping[str, float | None], tests: int
+) -> Gap:
+    """A difference that isn't shown is noise only if one as large as `MARGIN` could have been."""
+    shared = sum(score is not None and other.get(case) is not None for case, score in one.items())
+    return "noise" if tests * mcnemar(int(MARGIN * shared), 0) <= ALPHA else "few"

@@ -11,7 +11,8 @@ from leadline.probe.records import BASELINE
 from leadline.probe.summary import Depth, Result
 from leadline.report.comparison import CONDITIONS, Comparison, Contender, depth_name, level_name
 from leadline.report.ranking import Ranking
-from leadline.report.text import MISSING, duration, line, listed, number, p_value, percent
+from leadline.report.text import MISSING, duration, line, listed, number, p_value, percent, tally
+from leadline.report.wording import GAPS
 
 
 @dataclass(frozen=True)
@@ -107,11 +108,8 @@ def _kv_cache(
             aside = ""
             if contender is not first and contender in level and first in level:
                 pairs = ranking.pairs(level, first, contender)
-                real = ranking.beats(level, first, contender) or ranking.beats(
-                    level, contender, first
-                )
-                aside = f"lost {pairs.lost}, gained {pairs.gained}"
-                aside += ": beyond noise" if real else ": within noise"
+                gap = GAPS[ranking.gap(level, first, contender)]
+                aside = f"lost {pairs.lost}, gained {pairs.gained}, {gap}"
             score = contender.results[level[contender]].score if contender in level else None
             rows[-1].append(Cell(percent(score), aside))
     header = [line(f"{s.kv_cache_asked or s.kv_cache} (run {s.run})") for s in summaries]
@@ -149,11 +147,12 @@ def guarded(contender: Contender) -> Table:
         [
             *(number(depth.tokens), _with_interval(depth), _with_interval(own)),
             *(number(own.limit), str(own.gained), str(own.lost), p_value(own.p_value)),
+            Cell(number(sum(own.unscored.values())), tally(own.unscored)),
         ]
         for depth in contender.summary.depths
         if (own := depth.guarded)
     ]
-    header = ["Depth", "Unguarded", "Guarded", "Kept within", "Gained", "Lost", "p"]
+    header = ["Depth", "Unguarded", "Guarded", "Kept within", "Gained", "Lost", "p", "Not scored"]
     return Table("Through the guard", header, rows)
 
 
@@ -276,7 +275,8 @@ def _safe_depth(contender: Contender) -> str:
 
 def _judged(result: Result) -> Cell:
     verdict = result.verdict if isinstance(result, Depth) and result.score is not None else ""
-    return Cell(percent(result.score), verdict, verdict)
+    missing = f"{count:,} not scored" if (count := sum(result.unscored.values())) else ""
+    return Cell(percent(result.score), ", ".join(filter(None, (verdict, missing))), verdict)
 
 
 def _with_interval(result: Result) -> Cell:

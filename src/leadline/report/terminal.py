@@ -11,7 +11,8 @@ from leadline.probe.stored import Run
 from leadline.probe.summary import Depth, Result
 from leadline.report.comparison import Comparison, Contender, compare, depth_name
 from leadline.report.headline import headline
-from leadline.report.text import brief, line, percent
+from leadline.report.names import short_names
+from leadline.report.text import brief, percent
 
 _COLOURS = {"held": "green", "degraded": "red", "undecided": "yellow", "": "blue"}
 _MARKS = {"held": " ", "degraded": "!", "undecided": "?", "": " "}
@@ -60,7 +61,7 @@ def _bars(contender: Contender, options: ConsoleOptions) -> Table:
 
 
 def _sparklines(comparison: Comparison, options: ConsoleOptions) -> Table:
-    levels = comparison.levels
+    levels, names = comparison.levels, short_names(comparison.contenders, 48)
     roomy = options.max_width >= 7 * len(levels) + 30 and not options.ascii_only
     chart = Table(box=None, padding=(0, 0, 0, 1), pad_edge=False, header_style="dim")
     chart.add_column(overflow="fold")
@@ -73,7 +74,7 @@ def _sparklines(comparison: Comparison, options: ConsoleOptions) -> Table:
             _spark(contender.results[v[contender]], roomy) if contender in v else "" for v in levels
         ]
         safe = contender.summary.safe_tokens
-        chart.add_row(Text(line(contender.label, 48)), *cells, f"{safe:,}" if safe else "none")
+        chart.add_row(Text(names[contender]), *cells, f"{safe:,}" if safe else "none")
     return chart
 
 

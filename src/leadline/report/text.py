@@ -1,16 +1,25 @@
 """How figures and other people's text are spelled in every format."""
 
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
-from leadline.conversation import Message
+from leadline.conversation import ToolCall
 from leadline.conversation.visible import visible
-from leadline.probe.records import Step
 
 MISSING = "-"
 
 
+class Turn(Protocol):
+    """A message, or a step of a probe's attempt."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def calls(self) -> Sequence[ToolCall]: ...
+
+
 def line(text: str, most: int | None = None) -> str:
-    """Visible and on one line. A longer text loses its middle: names differ most at their ends."""
+    """Visible and on one line. A longer text loses its middle."""
     text = " ".join(visible(text).split())
     if most is None or len(text) <= most:
         return text
@@ -18,7 +27,7 @@ def line(text: str, most: int | None = None) -> str:
     return f"{text[: most - 3 - end]}...{text[-end:]}"
 
 
-def spelled_reply(turn: Step | Message) -> str:
+def spelled_reply(turn: Turn) -> str:
     """Its text, then its calls with their arguments as the model wrote them."""
     calls = (f"{call.name}({call.arguments})" for call in turn.calls)
     return "\n".join(filter(None, (turn.text, *calls)))

@@ -4,7 +4,7 @@ import io
 import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +16,8 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import PercentFormatter
 
 from leadline.report.colours import INK, MUTED, NAMES, PAPER, RULE
+from leadline.report.comparison import Contender
+from leadline.report.names import short_names
 from leadline.report.text import line
 
 _FONTS = ["Arial", "Liberation Sans", "DejaVu Sans"]
@@ -142,6 +144,17 @@ def fitted(text: str, room: float, size: float, weight: str = "normal") -> str:
     while most > 8 and (width := measure(line(text, most), size, weight)) > room:
         most = max(8, min(most - 1, int(most * room / width)))
     return line(text, most)
+
+
+def fitted_names(contenders: Sequence[Contender], room: float, size: float) -> dict[Contender, str]:
+    """Names that fit the room in bold, and that still differ."""
+    most = min(max(len(contender.label) for contender in contenders), 200)
+    while True:
+        names = short_names(contenders, most)
+        width = max(measure(name, size, "bold") for name in names.values())
+        if width <= room or most <= 8:
+            return names
+        most = max(8, min(most - 1, int(most * room / width)))
 
 
 def percent_axis(axes: Axes, top: float = 1) -> None:

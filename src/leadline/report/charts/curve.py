@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 
 from leadline.probe.records import BASELINE
 from leadline.probe.summary import Depth, Result
-from leadline.report.charts.canvas import Canvas, fitted, measure, percent_axis
+from leadline.report.charts.canvas import Canvas, fitted, fitted_names, measure, percent_axis
 from leadline.report.charts.gauges import draw_gauges
 from leadline.report.colours import HELD, MUTED, PAPER, RULE, series
 from leadline.report.comparison import Comparison, Contender
+from leadline.report.names import short_names
 from leadline.report.text import brief, line, percent
 
 _MARKS: dict[str, dict[str, Any]] = {
@@ -60,7 +61,7 @@ def draw_curve(
 
     title = f"Score on {line(comparison.suite, 40)} by prompt depth in tokens (log scale)"
     canvas.paragraph(margin, title, 13, weight="bold")
-    _name_ceilings(canvas, x, window, picks, alone=len(contenders) == 1)
+    _name_ceilings(canvas, x, window, picks, contenders)
     top, axes = canvas.bottom, canvas.plot(x.left, canvas.width - x.right, height)
     axes.set_xlim(x.left, x.right)
     percent_axis(axes)
@@ -89,14 +90,21 @@ def _spaced(depths: Sequence[int], x: _Scale) -> list[int]:
 
 
 def _name_ceilings(
-    canvas: Canvas, x: _Scale, window: int, picks: Sequence[Contender], alone: bool
+    canvas: Canvas,
+    x: _Scale,
+    window: int,
+    picks: Sequence[Contender],
+    contenders: Sequence[Contender],
 ) -> None:
     """Labelled lines for the window and the recommended safe depths. Labels stack if they must."""
     ceilings: list[tuple[float, str, dict[str, Any]]] = []
+    alone, names = len(contenders) == 1, short_names(contenders, 28)
     for pick in picks:
-        safe, name = pick.safe, "" if alone else f"{line(pick.label, 28)} "
-        colour = HELD if alone else series(pick.place)
-        label = f"{name if canvas.wide else ''}safe to {safe:,}"
+        safe, colour = pick.safe, HELD if alone else series(pick.place)
+        label = f"safe to {safe:,}"
+        named = f"{names[pick]} {label}"
+        if canvas.wide and not alone and measure(named, 12, "bold") <= x(safe) - 5:
+            label = named
         ceilings.append((x(safe), label, {"color": colour, "lw": 1.5}))
     whose = "its " if picks and not alone else ""
     ceilings.append(
@@ -136,7 +144,7 @@ def _name_lines(
         ][-1:]
     ]
     ends.sort(key=lambda end: end[0])
-    y = top - _NAME_HEIGHT
+    y, names = top - _NAME_HEIGHT, fitted_names(contenders, room, 12)
     for place, (end_y, end_x, contender) in enumerate(ends):
         y = min(
             max(end_y, y + _NAME_HEIGHT), canvas.bottom - (len(ends) - place - 1) * _NAME_HEIGHT
@@ -144,8 +152,7 @@ def _name_lines(
         colour, weight = series(contender.place), "bold" if contender in picks else "normal"
         leader = [end_x + 8, x.right, x.right + 12], [end_y, end_y, y]
         canvas.sheet.plot(*leader, color=colour, lw=0.8, alpha=0.6, ls=(0, (1, 3)))
-        name = fitted(contender.label, room, 12, weight)
-        canvas.write(x.right + 16, y + 4, name, color=colour, weight=weight)
+        canvas.write(x.right + 16, y + 4, names[contender], color=colour, weight=weight)
 
 
 def _height(canvas: Canvas) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from leadline.report.charts.canvas import Canvas, fitted, measure
+from leadline.report.charts.canvas import Canvas, fitted_names, measure
 from leadline.report.colours import DEGRADED, FAINT, INK, MUTED, series
 from leadline.report.comparison import Contender
 
@@ -26,6 +26,7 @@ def draw_gauges(
         start, end, drop = left + 16 + names + 10, right - notes, -4.5
     else:
         names, start, end, drop = right - left - 16 - notes, left, right, 12
+    labels = fitted_names(contenders, names, 13)
     scale = (end - start) / max(contender.summary.window for contender in contenders)
     for contender in sorted(contenders, key=lambda e: (e not in picks, -e.safe)):
         weight, shade = ("bold", INK) if contender in picks else ("normal", MUTED)
@@ -33,7 +34,7 @@ def draw_gauges(
         canvas.sheet.plot(
             [left + 5], [y - 4.5], marker="o", ms=9, mew=0, color=series(contender.place)
         )
-        canvas.write(left + 16, y, fitted(contender.label, names, 13, weight), 13, weight=weight)
+        canvas.write(left + 16, y, labels[contender], 13, weight=weight)
         at, side = (
             (start + contender.summary.window * scale + 10, "left")
             if canvas.wide

@@ -16,8 +16,8 @@ from leadline.report.comparison import Comparison, Contender, level_name
 from leadline.report.headline import headline
 from leadline.report.page.cases import packed_cases
 from leadline.report.ranking import Ranking
-from leadline.report.text import line, listed, percent
-from leadline.report.wording import METHOD, ranking_note, reversal_lines
+from leadline.report.text import listed, percent
+from leadline.report.wording import METHOD, SIGNS, ranking_note, reversal_lines
 
 WIDE, NARROW = 920, 360
 
@@ -28,14 +28,15 @@ def render(comparisons: Sequence[Comparison]) -> str:
     )
     helpers = (level_name, series_name, ranking_note, reversal_lines, packed_cases)
     environment.globals |= {helper.__name__: helper for helper in helpers}
-    environment.filters |= {"line": line, "listed": listed, "percent": percent}
+    environment.filters |= {"listed": listed, "percent": percent}
     return (
         environment.from_string(_asset("report.html"))
         .render(
             comparisons=comparisons,
             headlines=list(map(headline, comparisons)),
             style=_asset("report.css"),
-            script=_asset("report.js"),
+            script=_asset("dom.js") + _asset("case.js") + _asset("report.js"),
+            signs=SIGNS,
             theme=THEME,
             method=METHOD,
             version=version("leadline"),

@@ -8,6 +8,7 @@ import base64
 import gzip
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any
 
 from msgspec import json
@@ -16,6 +17,7 @@ from msgspec.structs import replace
 from leadline.conversation import Json, Message
 from leadline.conversation.visible import visible
 from leadline.probe.cases import Case
+from leadline.probe.grading import grade_steps
 from leadline.probe.prompts import build
 from leadline.probe.records import Attempt, Step
 from leadline.report.comparison import Contender, depth_name
@@ -59,7 +61,6 @@ class _Packer:
             case.id: json.encode((case.system, case.tools, sheets.get(case.id)))
             for case in self._plan.suite.cases
         }
-        self._questions = {case.id: self._turns(case, []) for case in self._plan.suite.cases}
 
     def pack(self) -> Json:
         cases, results = self._plan.suite.cases, self._contender.results
@@ -85,22 +86,25 @@ class _Packer:
         return {
             "id": visible(case.id),
             "prompt": visible(case.prompt[:300]),
+            "task": bool(world),
+            "turns": self._number(self._turns(case, [])),
             "expected": visible(json.format(json.encode(wanted)).decode()),
             "facts": [[visible(fact), self._plan.facts_of(case.id)[fact]] for fact in case.facts],
         }
 
     def _attempt(self, attempt: Attempt) -> Json:
         case = self._run.case(attempt)
-        *taken, last = attempt.steps or [Step()]
-        usage = last.usage
+        usage = attempt.steps[-1].usage if attempt.steps else None
+        steps = self._steps(case, attempt.steps)
+        if attempt.unanswered:
+            steps.append({"unanswered": True})
         fields = {
             "status": attempt.status,
             "kind": attempt.kind,
             "reason": visible(attempt.reason),
             "limit": attempt.guard_limit,
-            "turns": self._turns(case, taken) if taken else self._questions[case.id],
-            "thinking": visible(last.thinking),
-            "text": visible(spelled_reply(last)),
+            "steps": steps,
+            "wrongStep": case.world and self._wrong_step(case, attempt, len(steps)),
             "promptTokens": usage and usage.prompt_tokens,
             "replyTokens": usage and usage.reply_tokens,
             "seconds": round(sum(step.seconds for step in attempt.steps), 2),
@@ -108,10 +112,30 @@ class _Packer:
         opening = self._opening(case, self._run.passages(attempt))
         return {"opening": opening} | {name: value for name, value in fields.items() if value}
 
-    def _turns(self, case: Case, taken: Sequence[Step]) -> Spans:
-        """The case's own, up to its last request."""
+    def _steps(self, case: Case, steps: Sequence[Step]) -> list[Json]:
+        """Each reply as the model wrote it, with the results that a task's tools gave."""
+        packed: list[Json] = [{"text": visible(spelled_reply(step))} for step in steps]
+        for fields, step in zip(packed, steps, strict=True):
+            if step.thinking:
+                fields["thinking"] = visible(step.thinking)
+        if case.world:
+            taken = self._turns(case, steps)[len(self._turns(case, [])) :]
+            replies = [at for at, message in enumerate(taken) if message.role == "assistant"]
+            for fields, (start, end) in zip(packed, pairwise([*replies, len(taken)]), strict=True):
+                fields["results"] = self._number(taken[start + 1 : end])
+        return packed
+
+    def _wrong_step(self, case: Case, attempt: Attempt, last: int) -> int:
+        """Counted from 1, or 0 for a pass. A task can go on for some steps after its mistake."""
+        if attempt.status != "failed":
+            return 0 if attempt.passed else last
+        grade = grade_steps(attempt.steps, self._plan.suite, case, self._plan.settings.mode)
+        return (grade and grade.step) or last
+
+    def _turns(self, case: Case, taken: Sequence[Step]) -> list[Message]:
+        """The case's own messages, and those of the steps that it took."""
         messages = build(self._bare, case, 0, steps=taken).messages
-        return self._number([message for message in messages if message.role != "system"])
+        return [message for message in messages if message.role != "system"]
 
     def _opening(self, case: Case, passages: int) -> int:
         """The place of all that comes before the case's own turns: tools, system text, filler."""

@@ -1,33 +1,11 @@
-// The tabs, the grid of cases and the case dialog. Text only ever enters the page as text nodes.
-"use strict";
+// The tabs and the grid of cases. The page joins this to dom.js and case.js.
 
 const ROWS = 150; // The grid grows by this many rows at a time,
 const MARKS = 1000; // or by fewer if they hold more than this many marks.
-const LONG = 5000; // A text with more characters is laid out in blocks.
-const SIGNS = { passed: "✓", failed: "✕", unscored: "?" };
-const dialog = document.getElementById("case");
-
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  for (const child of children.flat()) if (child) element.append(child);
-  return element;
-}
-
-const count = (number) => number.toLocaleString("en");
-const outcome = (attempt) => (attempt.status in SIGNS ? attempt.status : "unscored");
-const columnName = (column) => column.name + (column.guarded ? " guarded" : "");
 
 function score(attempts) {
   const scored = attempts.filter((attempt) => outcome(attempt) !== "unscored");
   return scored.filter((attempt) => attempt.status === "passed").length / scored.length;
-}
-
-function picked(pool, spans) {
-  const items = [];
-  for (let i = 0; i < spans.length; i += 2) {
-    for (let at = spans[i]; at < spans[i + 1]; at++) items.push(pool[at]);
-  }
-  return items;
 }
 
 async function unpack(base64) {
@@ -38,104 +16,6 @@ async function unpack(base64) {
   return new Response(stream).json();
 }
 
-// The dialog
-
-function folded(title, content) {
-  const details = make("details", {}, make("summary", {}, title));
-  details.addEventListener("toggle", () => details.append(...content()), { once: true });
-  return details;
-}
-
-/** In blocks, so that the browser lays out only the part of a long filler that is in view. */
-function longText(lines) {
-  const blocks = [];
-  for (let i = 0; i < lines.length; i += 40) {
-    blocks.push(make("div", {}, lines.slice(i, i + 40).join("\n")));
-  }
-  return make("pre", { tabIndex: 0 }, blocks);
-}
-
-function passage(role, text) {
-  const body = text.length > LONG ? longText(text.split("\n")) : make("pre", {}, text);
-  return make("div", { className: "passage" }, make("div", { className: "role" }, role), body);
-}
-
-function messages(run, spans) {
-  return picked(run.messages, spans).map(([role, lines]) => [
-    role,
-    picked(run.lines, lines).join("\n"),
-  ]);
-}
-
-/** What all cases share starts folded, so that the question and the reply are in view. */
-function prompt(run, attempt) {
-  const spell = (spans) => messages(run, spans).map((message) => passage(...message));
-  const opening = run.openings[attempt.opening];
-  return [
-    opening.length > 0 && folded("System text, tools and filler", () => spell(opening)),
-    ...spell(attempt.turns),
-  ];
-}
-
-function reply(attempt) {
-  return [
-    attempt.thinking && folded("Thinking", () => [make("pre", {}, attempt.thinking)]),
-    attempt.text
-      ? make("pre", { className: "reply" }, attempt.text)
-      : make("p", { className: "note" }, "Empty."),
-  ];
-}
-
-function openCase(run, row, chosen) {
-  const others = row.cells.flatMap((attempts, column) =>
-    attempts.map((attempt, sample) => {
-      const name = columnName(run.columns[column]);
-      const sign = make("span", { className: outcome(attempt) }, SIGNS[outcome(attempt)]);
-      const onclick = () => openCase(run, row, attempt);
-      const ariaLabel = `${name}, sample ${sample + 1}: ${attempt.kind}`;
-      const properties = { ariaPressed: String(attempt === chosen), ariaLabel, onclick };
-      return make("button", properties, sample === 0 && `${name} `, sign);
-    }),
-  );
-  const figures = [
-    chosen.promptTokens && `${count(chosen.promptTokens)} prompt tokens`,
-    chosen.replyTokens && `${count(chosen.replyTokens)} reply tokens`,
-    chosen.seconds && `${chosen.seconds} s`,
-  ];
-  const lead = { passed: "Passed", failed: "Failed: ", unscored: "Not scored: " }[outcome(chosen)];
-  const verdict = chosen.status === "passed" ? lead : lead + chosen.kind;
-  const close = make("button", { className: "close", onclick: () => dialog.close() }, "Close");
-  const guard = `As sent to the guard, which kept it within ${count(chosen.limit ?? 0)} tokens.`;
-  const content = [
-    make("header", {}, make("h2", { id: "case-title" }, row.id), close),
-    make("p", { className: "note" }, [run.label, ...figures].filter(Boolean).join(" · ")),
-    make("nav", { ariaLabel: "This case at each depth" }, others),
-    make("p", { className: "verdict" }, make("b", { className: outcome(chosen) }, verdict)),
-    chosen.reason && make("p", {}, chosen.reason),
-    make("h3", {}, "Prompt"),
-    chosen.limit && make("p", { className: "note" }, guard),
-    ...prompt(run, chosen),
-    make("h3", {}, "Reply"),
-    ...reply(chosen),
-    make("h3", {}, "Expected"),
-    make("pre", {}, row.expected),
-    ...row.facts.map(([fact, at]) => passage(`planted ${Math.round(100 * at)}% of the way in`, fact)),
-  ];
-  dialog.replaceChildren(make("div", {}, content));
-  if (!dialog.open) dialog.showModal();
-  dialog.querySelector("[aria-pressed=true]").focus({ preventScroll: true });
-}
-
-dialog.addEventListener("mousedown", (event) => {
-  const box = dialog.getBoundingClientRect();
-  const inside = (at, low, high) => low <= at && at <= high;
-  if (!inside(event.x, box.left, box.right) || !inside(event.y, box.top, box.bottom)) dialog.close();
-});
-dialog.addEventListener("keydown", (event) => {
-  const side = { ArrowLeft: "previousElementSibling", ArrowRight: "nextElementSibling" }[event.key];
-  if (side) dialog.querySelector("[aria-pressed=true]")[side]?.click();
-});
-
 // The grid
 
 function gridRow(run, row) {
@@ -145,13 +25,42 @@ function gridRow(run, row) {
       const className = `mark ${outcome(attempt)}`;
       const onclick = () => openCase(run, row, attempt);
       const properties = { className, title, ariaLabel: `${row.id}, ${title}`, onclick };
-      return make("button", properties, SIGNS[outcome(attempt)]);
+      return make("button", { ...properties, tabIndex: -1 }, SIGNS[outcome(attempt)]);
     });
     const style = `--across: ${Math.min(marks.length, 5) || 1}`;
     return make("td", {}, make("span", { className: "samples", style }, marks));
   });
-  const name = make("div", { title: row.id }, row.id, make("small", {}, row.prompt));
+  const name = [
+    make("bdi", { dir: direction(row.id) }, row.id),
+    make("small", { dir: direction(row.prompt) }, row.prompt),
+  ];
   return make("tr", {}, make("th", { scope: "row" }, name), cells);
+}
+
+/** The grid is one tab stop, and the arrow keys move inside it. */
+function steer(body) {
+  const marksOf = (row) => [...(row?.querySelectorAll(".mark") ?? [])];
+  body.addEventListener("focusin", ({ target }) => {
+    body.querySelector("[tabindex='0']")?.setAttribute("tabindex", -1);
+    target.tabIndex = 0;
+  });
+  body.addEventListener("keydown", (event) => {
+    const moves = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+    if (!(event.key in moves) || event.altKey || event.metaKey) return;
+    const [down, across] = moves[event.key];
+    const row = event.target.closest("tr");
+    const marks = marksOf(body.rows[row.sectionRowIndex + down]);
+    marks[Math.min(marksOf(row).indexOf(event.target) + across, marks.length - 1)]?.focus();
+    event.preventDefault();
+  });
+}
+
+/** All that a search looks through: the id, the question, and every step of every attempt. */
+function wordsOf(run, row) {
+  const texts = (spans) => messages(run, spans ?? []).map(([, text]) => text);
+  const steps = row.cells.flat().flatMap((attempt) => attempt.steps);
+  const said = steps.flatMap((step) => [step.thinking, step.text, ...texts(step.results)]);
+  return (row.words ??= [row.id, ...texts(row.turns), ...said].join("\n").toLowerCase());
 }
 
 function filters(run) {
@@ -172,8 +81,6 @@ function showGrid(section, run) {
   for (const row of run.cases) {
     const scores = row.cells.filter((_, column) => !run.columns[column].guarded).map(score);
     row.lost = scores.filter((value) => value < scores[0]).length;
-    const replies = row.cells.flat().map((attempt) => attempt.text);
-    row.words = [row.id, row.prompt, ...replies].join("\n").toLowerCase();
   }
   run.cases.sort((one, other) => other.lost - one.lost);
 
@@ -201,13 +108,16 @@ function showGrid(section, run) {
 
   function refill() {
     const words = search.value.trim().toLowerCase();
-    rows = run.cases.filter(tests.get(filter.value)).filter((row) => row.words.includes(words));
+    rows = run.cases.filter(tests.get(filter.value));
+    if (words) rows = rows.filter((row) => wordsOf(run, row).includes(words));
     total.value = `${count(rows.length)} of ${count(run.cases.length)}`;
     body.replaceChildren();
     scroll.scrollTop = 0;
     extend();
+    body.querySelector(".mark")?.setAttribute("tabindex", 0);
   }
 
+  steer(body);
   search.oninput = filter.onchange = refill;
   section.append(make("div", { className: "controls" }, search, filter, total), scroll);
   refill();
