@@ -40,7 +40,7 @@ async def main() -> None:
     for _ in range(BATCHES):
         records = [record() for _ in range(BATCH)]
         start = time.process_time()
-        async with monitor.recorder.running():
+        async with monitor.writer.running():
             for each in records:
                 monitor.observe(each)
             observed = time.process_time()

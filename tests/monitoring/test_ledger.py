@@ -55,7 +55,8 @@ def test_no_text_of_a_prompt_or_a_reply_reaches_the_disk_or_the_page(server):
         expect = {"expect": {"contains": "secret answer"}}
         failed = stack.chat([user("A secret prompt.")], leadline=expect)
         stack.chat([{"role": "secret role", "content": "secret"}], response_format=schema)
-        served = "".join(stack.http.get(f"/leadline/{r}").text for r in ("activity", "metrics"))
+        routes = ("activity", "metrics", f"requests/{failed.headers['X-Request-Id']}")
+        served = "".join(stack.http.get(f"/leadline/{r}").text for r in routes)
     assert "secret" in json.dumps(failed.json()["leadline"])
     stored = b"".join(path.read_bytes() for path in default_path().parent.iterdir())
     assert "reply_failed" in served and "secret" not in served
@@ -128,7 +129,7 @@ def test_a_store_in_trouble_fails_no_request_and_catches_up(server, fault, monke
         assert "leadline_ledger_dropped_entries 2.0" in stack.http.get("/leadline/metrics").text
     assert [reply.status_code for reply in replies] == [200] * 5
     ids = [reply.headers["X-Request-Id"] for reply in replies]
-    assert cause in page["trouble"] and page["requests"][0]["id"] == ids[-1]
+    assert cause in page["trouble"] and page["unsaved"][0]["id"] == ids[-1]
     assert caplog.text.count("the ledger will keep trying") == 1
     assert [entry["id"] for entry in logged()] == ids[2:]
 

@@ -1,15 +1,23 @@
+import asyncio
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from leadline.conversation.codes import FlagCode
+from leadline.conversation.flag_meanings import MEANINGS
 from leadline.proxy.metrics import MOST_MODELS, Metrics
+from leadline.store import default_path
 from leadline.store.ledger import Entry, Tokens
 from tests.monitoring.conftest import ODD_NAME
 from tests.proxy.stack import WINDOW, client, history, stack_on
 from tests.support.proxy import proxy_for
 
 ROUTES = ["", "page.js", "activity", "models", "runs/1", "health", "ready", "metrics"]
+ROUTES += ["flags", "conversations/a", "requests/a", "requests/a/text", "unknown"]
+STATUSES = {"runs/1": 404, "unknown": 404, "requests/a": 400, "requests/a/text": 400}
 
 
 def samples(text):
@@ -55,7 +63,7 @@ def test_a_dead_server_leaves_the_proxy_healthy_but_not_ready(server):
         with proxy_for(dead) as url, client(url) as http:
             assert http.get("/leadline/health").json()["status"] == "ok"
             assert http.get("/leadline/ready").status_code == 503
-            assert "No server answers" in http.get("/leadline/models").json()["trouble"]
+            assert "No server answers" in http.get("/leadline/models").json()["troubles"][0]
     with stack_on(server) as stack:
         assert stack.http.get("/leadline/ready").json() == {"status": "ok", "models": 1}
 
@@ -73,4 +81,42 @@ def test_every_route_is_under_the_apis_access_checks(server):
                     key,
                 )
             ]
-            assert statuses == [401, 403, 403, 404 if route == "runs/1" else 200], route
+            assert statuses == [401, 403, 403, STATUSES.get(route, 200)], route
+
+
+def test_every_flag_is_explained():
+    assert set(MEANINGS) == set(FlagCode)
+
+
+def test_a_chat_sent_to_the_page_is_told_where_to_go_and_stays_here(server):
+    with stack_on(server) as stack:
+        for route in ("/leadline", "/leadline/chat/completions", "/leadline/v1/chat/completions"):
+            reply = stack.chat(route=route)
+            assert (reply.status_code, f"{stack.http.base_url}/v1" in reply.text) == (404, True)
+        assert not [path for path, *_ in stack.tap.requests if path.startswith("/leadline/v1")]
+
+
+def test_health_sees_a_damaged_store_and_takes_a_services_name(server):
+    with stack_on(server) as stack:
+        default_path().write_bytes(b"Not a database. " * 1000)
+        health = stack.http.get("/leadline/health", headers={"Host": "leadline:11435"})
+    assert health.json()["ledger"] == "failing"
+
+
+def test_a_request_shows_while_it_runs(server):
+    arrived, released = threading.Event(), threading.Event()
+
+    async def slowly(request, body):
+        arrived.set()
+        await asyncio.to_thread(released.wait, 60)
+        return await stack.tap.forward(request)
+
+    with stack_on(server) as stack, ThreadPoolExecutor(1) as thread:
+        stack.tap.faults.append(slowly)
+        reply = thread.submit(stack.chat)
+        assert arrived.wait(60)
+        [running] = stack.http.get("/leadline/activity").json()["running"]
+        released.set()
+        assert running["id"] == reply.result().headers["X-Request-Id"]
+        assert (running["model"], running["stage"]) == (server.model, "waiting for the server")
+        assert stack.http.get("/leadline/activity").json()["running"] == []

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import click
 
 from leadline.cli.terminal import console
+from leadline.conversation.flag_meanings import MEANINGS
 from leadline.conversation.visible import visible
 from leadline.report.text import duration
 from leadline.store.ledger import Entry
@@ -61,10 +62,7 @@ def _facts(entry: Entry) -> Iterator[tuple[str, str]]:
         shares = " + ".join(f"{n:,} {part}" for part in parts if (n := getattr(tokens, part)))
         yield "Forwarded", f"{tokens.forwarded:,}{f' = {shares}' if shares else ''}"
         yield "Evicted", f"{tokens.evicted:,}" if tokens.evicted else ""
-    runs = ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in entry.evicted_messages)
-    yield "Left out", runs and f"messages {runs}"
-    shrunk = ", ".join(map(str, entry.shrunk_messages))
-    yield "Shrunk", shrunk and f"messages {shrunk}"
+    yield from _messages(entry)
     if usage := entry.usage:
         cached = "" if entry.cache_reuse is None else f" ({entry.cache_reuse:.0%} cached)"
         yield "Server", f"read {usage.prompt_tokens:,}{cached}, wrote {usage.reply_tokens:,}"
@@ -73,7 +71,20 @@ def _facts(entry: Entry) -> Iterator[tuple[str, str]]:
     moments = entry.fit_seconds, entry.first_token_seconds, entry.seconds
     yield "Timing", _timings(("fitted after", "first token after", "ended after"), moments)
     yield "Checks", ", ".join(entry.checks)
-    yield "Flags", ", ".join(entry.flags)
+    for code in entry.flags:
+        yield "Flag", f"{code}: {MEANINGS[code]}" if code in MEANINGS else code
+
+
+def _messages(entry: Entry) -> Iterator[tuple[str, str]]:
+    more = ", and perhaps more" if entry.lists_cut else ""
+    runs = ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in entry.evicted_messages)
+    yield "Left out", runs and f"messages {runs}{more}"
+    messages = entry.messages()
+    for fate in ("logged", "recalled"):
+        own = dict.fromkeys(str(message.index) for message in messages if message.fate == fate)
+        yield fate.capitalize(), f"messages {', '.join(own)}" if own else ""
+    shrunk = ", ".join(map(str, entry.shrunk_messages))
+    yield "Shrunk", shrunk and f"messages {shrunk}{more}"
 
 
 def _timings(names: Sequence[str], times: Sequence[float | None]) -> str:

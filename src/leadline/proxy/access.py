@@ -3,7 +3,6 @@
 import os
 import re
 import socket
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from hmac import compare_digest
 from ipaddress import ip_address
@@ -19,7 +18,8 @@ _LOCAL_ORIGIN = re.compile(
     r"https?://(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:\d+)?"
     r"|(app|file|tauri|vscode-webview|vscode-file)://.*"
 )
-_LOCAL_SUFFIXES = (".localhost", ".local", ".internal")
+_LOCAL_NAME = re.compile(r"[\w-]+|.*\.(localhost|local|internal)")
+"""Names that no website can have. One with no dot may be a Compose service's."""
 _EXPOSED = "X-Leadline-Compacted, X-Leadline-Evicted-Tokens, X-Request-Id"
 
 
@@ -49,7 +49,7 @@ class Access:
                 "set LEADLINE_API_KEY or --api-key."
             )
         self._key, self._upstream_key = settings.api_key, settings.upstream_key
-        self._names = {"localhost", socket.gethostname().lower()}
+        self._name = socket.gethostname().lower()
         self._last_host = ""
         inherited = os.environ.get("OLLAMA_ORIGINS", "").strip("\"' ").split(",")
         self._origins = [o.strip().lower().rstrip("/") for o in (*settings.origin, *inherited)]
@@ -70,6 +70,9 @@ class Access:
         """The Authorization header for the upstream."""
         key = self._upstream_key
         header = None if key else request.headers.get("Authorization")
+        if header and self._key and request.path.startswith("/leadline/"):
+            # A browser sends the key as a password, and a server wants it as a client sends it.
+            header = bearer(_password(header)) or header
         header = header or bearer(key or request.headers.get("X-Api-Key"))
         if header and not (header.isascii() and header.isprintable()):
             raise BadRequest("An API key may hold only printable ASCII.")
@@ -97,7 +100,7 @@ class Access:
         try:
             return ip_address(name).is_private
         except ValueError:
-            return name in self._names or name.endswith(_LOCAL_SUFFIXES)
+            return name == self._name or _LOCAL_NAME.fullmatch(name) is not None
 
     def _allows(self, origin: str, host: str) -> bool:
         origin = origin.lower()
@@ -110,7 +113,14 @@ class Access:
     @staticmethod
     def _has_key(request: web.Request, key: str) -> bool:
         header = request.headers.get("Authorization", "")
-        offered = [header.partition(" ")[2].strip(), request.headers.get("X-Api-Key", "")]
-        with suppress(ValueError):  # A browser that opens the live page sends it as a password.
-            offered.append(BasicAuth.decode(header, "utf-8").password)
+        in_header = header.partition(" ")[2].strip()
+        offered = [in_header, _password(header), request.headers.get("X-Api-Key", "")]
         return any(compare_digest(text.encode(errors="replace"), key.encode()) for text in offered)
+
+
+def _password(header: str) -> str:
+    """What a person typed when a browser asked for the key. Empty for any other header."""
+    try:
+        return str(BasicAuth.decode(header, "utf-8").password)
+    except ValueError:
+        return ""

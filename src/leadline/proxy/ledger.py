@@ -7,9 +7,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from xxhash import xxh3_64
+
+from leadline.conversation import Request
 from leadline.proxy.record import Record
 from leadline.store import Store, StoreError
-from leadline.store.ledger import Entry, Ledger, Tokens
+from leadline.store.ledger import OPENING_DIGITS, Entry, Ledger, Tokens
+from leadline.store.outline import packed_outline
 
 log = logging.getLogger("leadline")
 
@@ -17,12 +21,13 @@ BATCH_SECONDS = 0.25
 WAITING_ENTRIES = 5000
 """How many entries are held in memory while the store can't be written."""
 _RETRY_BATCHES = 8
-_LISTED_MESSAGES = 32
+_REPLY_DIGITS = 8
 
 
 def entry_of(record: Record) -> Entry:
     """Flags and checks may quote a reply, so only their codes are taken."""
-    receipt = record.receipt
+    receipt, request = record.receipt, record.request
+    sections = receipt.sections if receipt else ()
     return Entry(
         id=record.id,
         time=record.started,
@@ -32,15 +37,37 @@ def entry_of(record: Record) -> Entry:
         error=record.error,
         compacted=bool(receipt and receipt.compacted),
         tokens=_tokens(record),
-        evicted_messages=receipt.evicted_messages[:_LISTED_MESSAGES] if receipt else (),
-        shrunk_messages=receipt.shrunk_messages[:_LISTED_MESSAGES] if receipt else (),
+        evicted_messages=receipt.evicted_messages if receipt else (),
+        shrunk_messages=receipt.shrunk_messages if receipt else (),
         flags=[flag.code for flag in receipt.flags] if receipt else (),
         checks=[check.verdict for check in receipt.checks] if receipt else (),
         usage=record.usage,
         seconds=record.seconds,
         fit_seconds=record.fit_seconds,
         first_token_seconds=record.first_piece_seconds,
+        reading=receipt.reading if receipt else None,
+        conversation=_conversation(request) if request else "",
+        message_count=len(request.messages) if request else 0,
+        outline=packed_outline(request, record.sizes, sections) if request else b"",
     )
+
+
+def _conversation(request: Request) -> str:
+    """A hash of the opening turns, and then of the first reply, which parts chats that begin alike.
+
+    System text is left out, as clients put the time in it.
+    """
+    if request.kind != "chat" or not request.messages:
+        return ""
+    opening = xxh3_64()
+    for message in request.messages:
+        if message.role == "assistant":
+            calls = "".join(call.name + call.arguments for call in message.calls)
+            reply = xxh3_64((message.text + calls).encode(errors="replace"))
+            return opening.hexdigest()[:OPENING_DIGITS] + reply.hexdigest()[:_REPLY_DIGITS]
+        if message.role != "system":
+            opening.update(message.text.encode(errors="replace"))
+    return opening.hexdigest()[:OPENING_DIGITS]
 
 
 def _tokens(record: Record) -> Tokens | None:
@@ -62,7 +89,7 @@ def _tokens(record: Record) -> Tokens | None:
     return None
 
 
-class Recorder:
+class LedgerWriter:
     """Writes in batches, on a thread. The store is opened for each batch, so one that was locked,
     full or damaged is used again as soon as it has been put right."""
 

@@ -10,7 +10,7 @@ from leadline.conversation import Json, UnknownModel
 from leadline.dialects.base import given
 from leadline.guard import Guard
 from leadline.guard.router import answers_to
-from leadline.proxy.call import Call, json_response
+from leadline.proxy.incoming import Incoming, json_response
 from leadline.proxy.relay import destination, model_named, relay, relay_to
 
 # Ollama's clients check the version for features. Leadline's translation has those of this one.
@@ -18,43 +18,45 @@ _OLLAMA_VERSION = "0.24.0"
 _SINCE = datetime.now(UTC)
 
 
-async def openai_models(call: Call) -> web.Response:
-    listings = await call.router.listings(call.authorization)
+async def openai_models(incoming: Incoming) -> web.Response:
+    listings = await incoming.router.listings(incoming.authorization)
     return json_response({"object": "list", "data": [_openai(*entry) for entry in listings]})
 
 
-async def openai_model(call: Call) -> web.Response:
-    name = call.path.removeprefix("/v1/models/")
-    return json_response(_openai(*await _find(call, name)))
+async def openai_model(incoming: Incoming) -> web.Response:
+    name = incoming.path.removeprefix("/v1/models/")
+    return json_response(_openai(*await _find(incoming, name)))
 
 
-async def ollama_models(call: Call) -> web.StreamResponse:
+async def ollama_models(incoming: Incoming) -> web.StreamResponse:
     """`/api/tags` and `/api/ps`. An Ollama's own entries are passed on whole."""
-    guards = await call.router.guards(call.authorization)
+    guards = await incoming.router.guards(incoming.authorization)
     if len(guards) == 1 and guards[0].backend.api == "ollama":
-        return await relay_to(guards[0].backend, call, None)
+        return await relay_to(guards[0].backend, incoming, None)
     own: dict[Guard, list[Json]] = {}
     entries = []
-    for guard, listing in await call.router.listings(call.authorization):
+    for guard, listing in await incoming.router.listings(incoming.authorization):
         if guard.backend.api == "ollama":
             if guard not in own:
-                listed = await guard.backend.http.call(call.path, Json, None, call.authorization)
+                listed = await guard.backend.http.call(
+                    incoming.path, Json, None, incoming.authorization
+                )
                 own[guard] = listed.get("models") or []
             entries += [entry for entry in own[guard] if entry["name"] == listing.name]
-        elif listing.loaded or call.path == "/api/tags":
+        elif listing.loaded or incoming.path == "/api/tags":
             entries.append(_ollama(listing))
     return json_response({"models": entries})
 
 
-async def ollama_show(call: Call) -> web.StreamResponse:
-    data = await call.read()
-    name = model_named(data)
-    guard = await call.router.find(name, call.authorization)
+async def ollama_show(incoming: Incoming) -> web.StreamResponse:
+    data = await incoming.read()
+    name = model_named(data, incoming.http.charset)
+    guard = await incoming.router.find(name, incoming.authorization)
     if guard.backend.api == "ollama":
-        return await relay_to(guard.backend, call, data)
-    listings = await guard.backend.listings(call.authorization)
+        return await relay_to(guard.backend, incoming, data)
+    listings = await guard.backend.listings(incoming.authorization)
     # A server with one model answers to any name.
-    listing = listings[0] if len(listings) == 1 else (await _find(call, name))[1]
+    listing = listings[0] if len(listings) == 1 else (await _find(incoming, name))[1]
     window = listing.window or listing.trained_window
     return json_response(
         {
@@ -70,23 +72,23 @@ async def ollama_show(call: Call) -> web.StreamResponse:
     )
 
 
-async def ollama_version(call: Call) -> web.StreamResponse:
-    backend, _ = await destination(call)
+async def ollama_version(incoming: Incoming) -> web.StreamResponse:
+    backend, _ = await destination(incoming)
     if backend.api == "ollama":
-        return await relay_to(backend, call, None)
+        return await relay_to(backend, incoming, None)
     return json_response({"version": _OLLAMA_VERSION})
 
 
-async def root(call: Call) -> web.StreamResponse:
+async def root(incoming: Incoming) -> web.StreamResponse:
     """Ollama's clients ask here whether it is up. A browser gets the server's own page."""
-    backend, _ = await destination(call)
-    if backend.api == "ollama" or "text/html" in call.http.headers.get("Accept", ""):
-        return await relay(call)
+    backend, _ = await destination(incoming)
+    if backend.api == "ollama" or "text/html" in incoming.http.headers.get("Accept", ""):
+        return await relay(incoming)
     return web.Response(text="Ollama is running")
 
 
-async def _find(call: Call, name: str) -> tuple[Guard, Listing]:
-    for guard, listing in await call.router.listings(call.authorization):
+async def _find(incoming: Incoming, name: str) -> tuple[Guard, Listing]:
+    for guard, listing in await incoming.router.listings(incoming.authorization):
         if answers_to(listing, name) or answers_to(listing, f"/{name}"):  # A path as a name.
             return guard, listing
     raise UnknownModel(f"model '{name}' not found")

@@ -22,6 +22,8 @@ class Metrics:
         self._checks = self._counter("reply_checks", "Verdicts on replies.", "verdict")
         self._tokens = self._counter("tokens", "Prompt tokens, by Leadline's count.", "kind")
         self._usage = self._counter("server_tokens", "Tokens, by the server's count.", "kind")
+        self._warm_tokens = self._counter("warm_tokens", "Tokens sent ahead of a request.")
+        self._warm_seconds = self._counter("warm_seconds", "Time that the server spent on them.")
         self._prompt = self._histogram("prompt_tokens", "Prompts as clients sent them.", _TOKENS)
         self._fit = self._histogram("fit_seconds", "From arrival until fitted.", _SECONDS)
         self._first = self._histogram("first_token_seconds", "To a stream's start.", _SECONDS)
@@ -55,6 +57,11 @@ class Metrics:
         ):
             if seconds is not None:
                 histogram.labels(model).observe(seconds)
+
+    def count_warming(self, model: str, tokens: int, seconds: float) -> None:
+        label = model if model in self._models else "other"
+        self._warm_tokens.labels(label).inc(max(tokens, 0))
+        self._warm_seconds.labels(label).inc(seconds)
 
     def gauge(self, name: str, about: str, *labels: str) -> Gauge:
         return Gauge(f"leadline_{name}", about, labels, registry=self.registry)

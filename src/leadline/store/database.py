@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -64,7 +64,7 @@ class Store:
         with self._lock:
             self._db.close()
 
-    def read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+    def read(self, query: str, values: Sequence[object] | Mapping[str, object] = ()) -> list[Any]:
         with self._lock, self._explained():
             return self._db.execute(query, values).fetchall()
 
