@@ -137,7 +137,7 @@ class Chat(OpenAI):
         self.call_ids = [call.id for call in made]
         return Answer(
             message.content or "",
-            getattr(message, "reasoning_content", ""),
+            getattr(message, "reasoning_content", None) or getattr(message, "reasoning", "") or "",
             [(call.function.name, json.loads(call.function.arguments)) for call in made],
             reply.choices[0].finish_reason == "length",
             reply.usage.prompt_tokens,

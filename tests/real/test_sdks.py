@@ -15,15 +15,14 @@ import pytest
 
 from tests.real import sdks
 from tests.real.sdks import CHATS
-from tests.support.parrot import add_parrot, run_parrot, thinking, tool_call
+from tests.support.agent import CALLS, REPLY, THOUGHT, WORDS
+from tests.support.parrot import add_parrot, run_parrot
 from tests.support.proxy import proxy_for
 from tests.support.servers import WINDOW
 from tests.support.vision import IMAGE_TOKENS, image
 
 streamed_and_not = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 QUESTION = "What is the password of the vault?"
-THOUGHT, WORDS = "Two cities, so two calls.", "Tromsø ☔ first."
-CALLS = [("weather", {"city": "Tromsø"}), ("weather", {"city": "Lima"})]
 CARD = {"type": "AdaptiveCard", "body": [{"type": "TextBlock", "text": "Which size?"}]}
 
 
@@ -56,8 +55,7 @@ def parrot(server, reply, **options):
 @pytest.fixture(scope="module")
 def agent(server):
     """Thinks, speaks and makes two calls, with keep-alives in between."""
-    calls = "".join(tool_call(name, **arguments) for name, arguments in CALLS)
-    with parrot(server, thinking(THOUGHT) + WORDS + calls) as address:
+    with parrot(server, REPLY) as address:
         yield address
 
 
@@ -124,8 +122,7 @@ def test_a_tool_round_trip_with_thinking(agent, sdk, stream):
 
     # A parrot reads a token a byte, so the count shows that the whole turn came back to it.
     second = client.give("Rain.", tools=True, think=True)
-    calls = "".join(tool_call(name, **arguments) for name, arguments in CALLS)
-    turn = f"{thinking(THOUGHT)}{WORDS}{calls}.\n" + 2 * ".tool\nRain..\n" + ".assistant\n"
+    turn = f"{REPLY}.\n" + 2 * ".tool\nRain..\n" + ".assistant\n"
     spaces = 2  # Ollama writes arguments with none.
     assert second.prompt_tokens - first.prompt_tokens == pytest.approx(
         len(turn.encode()), abs=spaces

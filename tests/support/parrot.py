@@ -51,7 +51,7 @@ TEMPLATES = {
 {%- if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}""",
 }
 
-_SPECIAL = ["<|im_start|>", "<|im_end|>"]
+SPECIAL = ["<|im_start|>", "<|im_end|>"]
 _PIECE_BYTES = 4
 
 
@@ -65,9 +65,11 @@ def tool_call(name, /, **arguments):
 
 
 @contextmanager
-def run_parrot(kind, reply, *, endless=False, sees=False, arguments=(), **options):
+def run_parrot(
+    kind, reply, *, endless=False, sees=False, attention="full", arguments=(), **options
+):
     """An `ollama` or a `llama.cpp` that serves a parrot. One that `sees` takes images."""
-    path = parrot_gguf(reply, endless=endless)
+    path = parrot_gguf(reply, endless=endless, attention=attention)
     template = options.pop("template", TEMPLATES[kind])
     if sees and kind == "llama.cpp":
         arguments = ["--mmproj", str(projector_gguf(path)), *arguments]
@@ -77,46 +79,50 @@ def run_parrot(kind, reply, *, endless=False, sees=False, arguments=(), **option
         yield engine
 
 
-def add_parrot(ollama, reply, *, name=None, endless=False, sees=False, **options):
+def add_parrot(ollama, reply, *, name=None, endless=False, sees=False, attention="full", **options):
     """Import a parrot into a running Ollama and return its name. See `add_to_ollama`."""
-    path = parrot_gguf(reply, endless=endless)
+    path = parrot_gguf(reply, endless=endless, attention=attention)
     files = [path, projector_gguf(path)] if sees else [path]
     options.setdefault("template", TEMPLATES["ollama"])
     return add_to_ollama(ollama, name or f"parrot-{path.parent.name}", *files, **options)
 
 
-def parrot_gguf(reply, *, endless=False):
+def parrot_gguf(reply, *, endless=False, attention="full"):
     """A model that says `reply` and stops, or says it over and over until it is stopped."""
-    letters = _byte_letters()
-    # A vocabulary needs one merge. No merge leads to a piece, so no prompt can hold one.
-    tokens = [*letters, letters[0] * 2, *_SPECIAL]
-    types = [gguf.TokenType.NORMAL] * 257 + [gguf.TokenType.CONTROL] * len(_SPECIAL)
+    tokens, chain = vocabulary_for(split_reply(reply))
+    types = [gguf.TokenType.CONTROL if t in SPECIAL else gguf.TokenType.NORMAL for t in tokens]
     end = tokens.index("<|im_end|>")
-    chain = []
-    for piece in _pieces(reply.encode()):
-        token = "".join(letters[byte] for byte in piece)
-        if token not in tokens:
-            tokens.append(token)
-            types.append(gguf.TokenType.NORMAL)
-        chain.append(tokens.index(token))
     chain.append(chain[0] if endless else end)
     tokenizer = {
         "tokenizer.ggml.model": "gpt2",
         "tokenizer.ggml.pre": "gpt-2",
         "tokenizer.ggml.tokens": tokens,
         "tokenizer.ggml.token_type": [int(kind) for kind in types],
-        "tokenizer.ggml.merges": [f"{letters[0]} {letters[0]}"],
+        "tokenizer.ggml.merges": [f"{tokens[0]} {tokens[0]}"],
         "tokenizer.ggml.bos_token_id": tokens.index("<|im_start|>"),
         "tokenizer.ggml.eos_token_id": end,
         "tokenizer.ggml.add_bos_token": False,
     }
-    return cached("parrot", (tokenizer, chain), lambda path: write_chain(path, tokenizer, chain))
+    return cached(
+        "parrot",
+        (tokenizer, chain, attention),
+        lambda path: write_chain(path, tokenizer, chain, attention),
+    )
 
 
-def _pieces(reply):
+def vocabulary_for(pieces):
+    """A token for each byte and each piece, and the ids of the pieces in order."""
+    letters = _byte_letters()
+    spelled = ["".join(letters[byte] for byte in piece) for piece in pieces]
+    # A vocabulary needs one merge. No merge leads to a piece, so no prompt can hold one.
+    tokens = list(dict.fromkeys([*letters, letters[0] * 2, *SPECIAL, *spelled]))
+    return tokens, [tokens.index(token) for token in spelled]
+
+
+def split_reply(reply):
     """Split a reply so that no piece repeats, since a token can have only one successor."""
     pieces, piece = [], b""
-    for byte in reply:
+    for byte in reply.encode():
         piece += bytes([byte])
         if len(piece) >= _PIECE_BYTES and piece not in pieces:
             pieces.append(piece)

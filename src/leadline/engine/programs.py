@@ -23,6 +23,8 @@ class Package:
     program: str
     settings_prefix: str
     """How the names of the program's own environment variables begin."""
+    path_variable: str
+    """Names a build of the program to use before any other."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ class Program:
     cpu_only: bool
 
 
-OLLAMA = Package("ollama", "0.24.0", "ollama", "OLLAMA_")
-LLAMA_CPP = Package("llama.cpp", "9222", "llama-server", "LLAMA_")
+OLLAMA = Package("ollama", "0.24.0", "ollama", "OLLAMA_", "LEADLINE_OLLAMA")
+LLAMA_CPP = Package("llama.cpp", "9222", "llama-server", "LLAMA_", "LEADLINE_LLAMA_SERVER")
 
 # CUDA builds weigh gigabytes. Metal costs nothing to fetch, so macOS takes the solver's choice.
 _BUILD = "*" if sys.platform == "darwin" else "cpu*"
@@ -45,6 +47,10 @@ def find_program(package: Package, launch: Launch) -> Program:
         for name, value in os.environ.items()
         if not (launch.isolated and name.startswith(package.settings_prefix))
     } | dict(launch.environment or {})
+    if chosen := os.environ.get(package.path_variable):
+        if not (path := shutil.which(Path(chosen).expanduser())):
+            raise EngineError(f"{package.path_variable} names {chosen}, which isn't a program.")
+        return Program(path, environment, cpu_only=False)
     if not launch.isolated and (installed := shutil.which(package.program)):
         return Program(installed, environment, cpu_only=False)
 
