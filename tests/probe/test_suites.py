@@ -14,7 +14,8 @@ from leadline.probe import filler
 from leadline.probe.checking import check_suite, reference
 from leadline.probe.suite_files import read_suite
 from leadline.probe.suites import BUILT_IN, load_suite
-from tests.support.probing import leadline
+from tests.support.probing import leadline, probe
+from tests.support.simulated import simulate
 
 CASE = {"id": "a", "prompt": "Capital of Norway?", "expect": {"contains": "Oslo"}}
 LINE = json.dumps(CASE)
@@ -76,6 +77,11 @@ def test_check_names_each_unproven_case(tmp_path):
         ("s.json", json.dumps([CASE | {"system": None}], indent=2)),
         ("s.txt", json.dumps({"cases": [CASE]})),
         ("s.yaml", YAML),
+        ("s.json", f"\n```json\n{LINE}\n```\nI hope this helps!"),
+        ("s.md", f"```yaml\n{YAML}```"),
+        ("s.jsonl", json.dumps(CASE | {"remarks": "easy", "_by": "me"})),
+        ("s.csv", "id,prompt,contains\r\na,Capital of Norway?,Oslo\r\n,,\r\n"),
+        ("s.csv", 'Capitals;;\n\nID; Question ;Contains;By\na;"Capital of Norway?";Oslo ;me'),
         ("s.yml", "---\ncases:\r\n" + YAML + "---\n"),
     ],
 )
@@ -89,6 +95,62 @@ def test_a_suite_as_people_save_it(tmp_path, name, content):
 def test_yaml_keeps_text_as_typed(tmp_path, text):
     [case] = read(tmp_path, "s.yaml", YAML.replace("Oslo", text).replace(": a", f": {text}")).cases
     assert (case.id, case.expect.contains) == (text, text)
+
+
+def test_a_spreadsheets_answer_must_be_in_the_reply(tmp_path):
+    [case] = read(tmp_path, "s.tsv", "Question\tExpected answer\nWell, where?\t007").cases
+    assert (case.prompt, case.expect.contains) == ("Well, where?", "007")
+
+
+FIND = {"name": "find", "arguments": {"what": "keys"}}
+ASKED = {"role": "user", "content": "Where are they?"}
+FOUND = {"role": "tool", "content": "In the car."}
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [{"role": "assistant", "calls": [FIND]}, FOUND],
+        [{"role": "assistant", "content": "", "tool_calls": [{"function": FIND}]}, FOUND],
+        [
+            {
+                "role": "assistant",
+                "content": None,
+                "tool_calls": [{"id": "a", "function": FIND | {"arguments": '{"what": "keys"}'}}],
+            },
+            FOUND | {"tool_call_id": "a"},
+        ],
+        [
+            {
+                "role": "assistant",
+                "content": [
+                    {"type": "tool_use", "id": "a", "name": "find", "input": {"what": "keys"}}
+                ],
+            },
+            {
+                "role": "user",
+                "content": [{"type": "tool_result", "tool_use_id": "a", "content": "In the car."}],
+            },
+        ],
+    ],
+)
+def test_calls_in_history_and_mcp_tool_lists(tmp_path, turns):
+    tool = {"name": "find", "title": "Find", "inputSchema": {"type": "object"}, "annotations": {}}
+    (tmp_path / "tools.json").write_text(json.dumps({"id": 1, "result": {"tools": [tool]}}))
+    case = {"tools": "tools.json", "history": [ASKED, *turns], "expect": {"contains": "car"}}
+    read(tmp_path, "s.json", json.dumps(case))
+    with simulate(lambda ask: ask.body["messages"][-1]["content"]) as server:
+        assert (
+            probe(server, "--suite", tmp_path / "s.json", "--depths", 300)["baseline"]["score"] == 1
+        )
+    body = server.asks[0].body
+    asked, called, found = body["messages"]
+    assert body["tools"][0]["function"] == {"name": "find", "parameters": {"type": "object"}}
+    assert (asked, json.loads(called["tool_calls"][0]["function"]["arguments"])) == (
+        ASKED,
+        FIND["arguments"],
+    )
+    assert found["tool_call_id"] == called["tool_calls"][0]["id"]
 
 
 def test_yaml_arguments_keep_their_types(tmp_path):
@@ -128,6 +190,16 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n i
         ("s.yaml", YAML + "  prompt: Again\n", "line 4: .*repeated"),
         ("s.yaml", YAML.replace("Oslo", "!!python/name:os.getcwd ''"), "s.yaml"),
         ("s.yaml", "[" * 5000, "nested too deeply"),
+        ("s.json", f"[\n{LINE},\n]", "line [23]: a trailing comma"),
+        ("s.json", LINE.replace('"', "'"), "double quotes"),
+        ("s.json", LINE[:-1], "cut short"),
+        ("s.yaml", YAML.replace("  ", "\t"), "line 2: it holds a tab"),
+        ("s.jsonl", json.dumps(CASE | {"fact": ["a"]}), "Did you mean `facts`"),
+        ("s.csv", "Capital of Norway?,Oslo", "header row"),
+        ("s.csv", "prompt,answer\nWell, where?,Oslo", "line 2: it has more cells"),
+        ("s.csv", "prompt,answer\nWhere?,", "line 2: its answer is empty"),
+        ("s.json", '{"model": "m", "messages": []}', "leadline suite make"),
+        ("s.json", json.dumps(CASE | {"history": [{"role": "tool"}]}), "answers no call"),
         ("s.yaml", BOMB, "aliases"),
         ("s.yaml", "&a [*a]", "aliases"),
     ],

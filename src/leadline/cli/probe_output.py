@@ -169,10 +169,12 @@ def print_results(runs: Sequence[Run], as_json: bool) -> None:
     summaries = [run.summary for run in runs]
     if as_json:
         print_json(summaries[0] if len(summaries) == 1 else summaries)
+    elif len(runs) == 1 and not summaries[0].depths:
+        _print_graded(runs[0])
     else:
         for comparison in compare(runs):
-            for entry in comparison.entries:
-                _print_run(entry)
+            for contender in comparison.contenders:
+                _print_run(contender)
         console().print(Overview(runs))
         numbers = " ".join(str(run.id) for run in runs)
         say(f"\nFor charts and every reply: leadline report {numbers} -o report.html", "dim")
@@ -180,10 +182,23 @@ def print_results(runs: Sequence[Run], as_json: bool) -> None:
         say(shortfall, "red", stderr=True)
 
 
-def _print_run(entry: Contender) -> None:
-    summary = entry.summary
+def _print_graded(run: Run) -> None:
+    rows = []
+    for case in run.plan.suite.cases:
+        own = run.attempts_of(case.id)
+        failures = dict.fromkeys(f"{a.kind}: {a.reason}" for a in own if not a.passed)
+        seconds = [step.seconds for attempt in own for step in attempt.steps]
+        passed = f"{sum(attempt.passed for attempt in own)} of {len(own)}"
+        rows.append((case.id, passed, duration(max(seconds, default=None)), "\n".join(failures)))
+    print_table(["Task", "Passed", "Slowest", "Failures"], rows)
+    say(f"\n{outcome.agent_result(run.summary)}", "bold")
+    say(f"For the agent's output: leadline runs show {run.id} --case TASK", "dim")
+
+
+def _print_run(contender: Contender) -> None:
+    summary = contender.summary
     say(f"\n{line(summary.model)}", "bold")
-    console().print(plain(tables.facts(entry), "dim"))
+    console().print(plain(tables.facts(contender), "dim"))
     parts = (
         tables.depths,
         tables.guarded,
@@ -193,7 +208,7 @@ def _print_run(entry: Contender) -> None:
         tables.tasks,
         tables.timing,
     )
-    for table in filter(None, (part(entry) for part in parts)):
+    for table in filter(None, (part(contender) for part in parts)):
         say(f"\n{table.title}", "bold")
         print_table(table.header, [list(map(_cell, row)) for row in table.cells])
     if summary.recall:

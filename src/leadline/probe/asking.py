@@ -10,8 +10,9 @@ from leadline.backends import SHORTEST_REPLY
 from leadline.conversation import Overflow, Request, Unreachable, UpstreamError
 from leadline.guard import Guard, Settings
 from leadline.probe.cases import Case
-from leadline.probe.grading import graded, unscored, with_runaway
+from leadline.probe.grading import calls_of, graded, unscored, with_runaway
 from leadline.probe.prompts import build
+from leadline.probe.real.server import Session, open_world
 from leadline.probe.records import READ_IN_PART, WINDOW_CHANGED, Attempt, RunPlan, Step
 from leadline.probe.target import Target
 
@@ -30,11 +31,22 @@ class Asker:
 
     async def finish(self, attempt: Attempt, case: Case, passages: int) -> Attempt:
         """Take an attempt from where it stands to its end, saving it after every reply."""
+        if case.world and case.world.real:
+            # An interrupted attempt's folder is gone, so it starts again.
+            async with open_world(case.world, self._plan.suite.tools_of(case)) as session:
+                return await self._finish(replace(attempt, steps=[]), case, passages, session)
+        return await self._finish(attempt, case, passages, None)
+
+    async def _finish(
+        self, attempt: Attempt, case: Case, passages: int, session: Session | None
+    ) -> Attempt:
         plan = self._plan
         while attempt.status == "running":
             request = build(plan, case, passages, attempt.sample, attempt.steps)
             try:
                 step = await self._ask_twice(request, attempt)
+                if session:
+                    step = await session.take(step, calls_of(step, plan.settings.mode, case))
             except TimeoutError:
                 reason = f"no reply came in {self._timeout:g} s"
                 attempt = unscored(attempt, "timeout", reason)

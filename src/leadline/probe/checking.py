@@ -1,17 +1,20 @@
 """Proves a suite with no model: its reference answers pass, and doing nothing fails."""
 
+import asyncio
 import json
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
 
-from leadline.conversation import ToolCall
+from leadline.conversation import Json, ToolCall
 from leadline.judge import Expect, ExpectedCall, ExpectedCard
 from leadline.judge.cards import NEEDS
 from leadline.judge.expect import is_rule, phrases
-from leadline.probe.cases import Case, Suite
+from leadline.probe.cases import Case, Suite, World
 from leadline.probe.grading import grade_steps
+from leadline.probe.real.server import open_world, require_permission, with_listed_tools
+from leadline.probe.real.state import fresh_place
 from leadline.probe.records import Step
 
 _DONE = Step(text="Done.")
@@ -22,7 +25,10 @@ class Problem(Struct, frozen=True):
     message: str
 
 
-def check_suite(suite: Suite) -> list[Problem]:
+def check_suite(suite: Suite, allow_programs: bool = False) -> list[Problem]:
+    if any(case.world and case.world.server for case in suite.cases):
+        require_permission(suite, allow_programs)
+        suite = asyncio.run(with_listed_tools(suite))
     return [Problem(c.id, message) for c in suite.cases for message in _problems(suite, c)]
 
 
@@ -47,15 +53,32 @@ def reference(case: Case) -> list[Step] | None:
 
 
 def _problems(suite: Suite, case: Case) -> Iterator[str]:
-    steps = reference(case)
-    if steps is None:
+    steps, world = reference(case), case.world
+    if steps and world and world.server:
+        steps = asyncio.run(_really_taken(world, suite.tools_of(case), steps))
+    if world and world.real and not world.server:
+        pass  # Only an outside agent can work here, so there are no calls to try.
+    elif steps is None:
         field = "world.solution" if case.world else "answer"
         yield f"it has no reference answer: give `{field}`"
     elif (grade := grade_steps(steps, suite, case, "native")) and grade.kind != "ok":
         yield f"its reference answer fails as {grade.kind}: {grade.reason}"
-    idle = _DONE if case.world else Step()
-    if (grade := grade_steps([idle], suite, case, "native")) and grade.kind == "ok":
+    if passes_idle(suite, case):
         yield "doing nothing passes"
+
+
+def passes_idle(suite: Suite, case: Case) -> bool:
+    idle = _DONE if case.world else Step()
+    if case.world and case.world.real:
+        with fresh_place(case.world) as place:
+            idle = place.inspected(idle)
+    grade = grade_steps([idle], suite, case, "native")
+    return grade is not None and grade.kind == "ok"
+
+
+async def _really_taken(world: World, tools: list[Json], steps: list[Step]) -> list[Step]:
+    async with open_world(world, tools) as session:
+        return [await session.take(step, step.calls) for step in steps]
 
 
 def _call(call: ExpectedCall) -> ToolCall:

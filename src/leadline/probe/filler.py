@@ -4,15 +4,18 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, count
 from pathlib import Path
 from random import Random
 
+from msgspec.structs import replace
+
 from leadline.conversation import BadRequest
-from leadline.probe.cases import tool
+from leadline.probe.cases import Turn, tool
 from leadline.probe.files import read_text
-from leadline.probe.records import Passage
+from leadline.probe.records import OWN_FILLER, Passage
+from leadline.probe.turns import steps_of
 
 # None of these words is an answer in a built-in suite.
 _WHO = """
@@ -52,19 +55,37 @@ _QUESTIONS = (
 )
 _PIECE = re.compile(r"\S.{0,199}(?!\S)|\S{1,200}")
 """A line, or as many of its words as fit in 200 characters."""
+_OWN_PIECE = re.compile(r".{1,200}(?!\S)|.{1,200}", re.DOTALL)
+"""Joined again, these pieces give the text exactly."""
 
 
-def passages(kind: str, seed: int) -> Iterator[Passage]:
-    """`kind` is one of `KINDS`, or a file. A file's passages come in order, and run out."""
+def passages(kind: str, seed: int, own: Sequence[Turn] = ()) -> Iterator[Passage]:
+    """`kind` is one of `KINDS`, a file, or the suite's `own` turns, which `chat` then follows.
+    A file's passages come in order, and run out."""
+    if kind == OWN_FILLER:
+        chat = (
+            t
+            for p in passages("chat", seed)
+            for t in (Turn("user", p.text), Turn("assistant", p.answer))
+        )
+        return chain(own_passages(own), (p for turn in chat for p in own_passages([turn])))
     if kind in _MAKERS:
         random = Random(f"{kind} {seed}")
         return _distinct(_MAKERS[kind](random, number) for number in count(1))
     return (Passage(piece[0].rstrip()) for piece in _PIECE.finditer(file_text(kind)))
 
 
+def own_passages(turns: Sequence[Turn]) -> Iterator[Passage]:
+    """The last text of each step comes in pieces, so that a depth can be met closely."""
+    for *earlier, last in steps_of(turns):
+        first, *rest = _OWN_PIECE.findall(last.content) or [""]
+        yield Passage(first, turns=(*earlier, replace(last, content="")))
+        yield from map(Passage, rest)
+
+
 def file_text(kind: str) -> str:
     """Empty for the built-in kinds."""
-    if kind in _MAKERS:
+    if kind in (*KINDS, OWN_FILLER):
         return ""
     if not Path(kind).exists():
         raise BadRequest(f"The filler {kind!r} is neither a file nor one of {', '.join(KINDS)}.")
@@ -92,7 +113,8 @@ def _prose(random: Random, number: int) -> Passage:
 
 def _chat(random: Random, number: int) -> Passage:
     words = _words(random)
-    return Passage(*(random.choice(forms).format(**words) for forms in (_QUESTIONS, _SENTENCES)))
+    question, answer = (random.choice(forms).format(**words) for forms in (_QUESTIONS, _SENTENCES))
+    return Passage(question, answer)
 
 
 def _nonsense(random: Random, number: int) -> Passage:

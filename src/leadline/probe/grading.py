@@ -8,7 +8,7 @@ from leadline.conversation import Reply, ToolCall
 from leadline.judge import calls_in_text, judge
 from leadline.probe.cases import Case, Suite
 from leadline.probe.records import BASELINE, Attempt, Mode, RunPlan, Status, Step
-from leadline.probe.world import Grade, Play
+from leadline.probe.world import Grade, Play, grade_real
 
 
 def calls_of(step: Step, mode: Mode, case: Case) -> tuple[ToolCall, ...]:
@@ -53,6 +53,8 @@ def unscored(attempt: Attempt, status: Status, reason: str) -> Attempt:
 
 def grade_steps(steps: list[Step], suite: Suite, case: Case, mode: Mode) -> Grade | None:
     """None if the model has more to do."""
+    if case.world and case.world.real:
+        return grade_real(case.world, [(step, calls_of(step, mode, case)) for step in steps])
     if case.world:
         play = Play(case.world, suite.tools_of(case))
         for step in steps:

@@ -20,7 +20,8 @@ from leadline.probe.cost import Cost, cost_of
 from leadline.probe.planning import make_plan
 from leadline.probe.profiles import guard_profile, in_force
 from leadline.probe.progress import Watcher
-from leadline.probe.records import ProbeSettings, Subject
+from leadline.probe.real.server import require_permission, with_listed_tools
+from leadline.probe.records import OWN_FILLER, ProbeSettings, Subject
 from leadline.probe.runner import Runner
 from leadline.probe.statistics import FEWEST_CASES
 from leadline.probe.stored import Run, finish_run, load_run
@@ -39,11 +40,24 @@ class Job:
     resume: bool = True
     applying: bool = False
     """The result is to be applied, so a guarded pass uses it rather than an older profile."""
+    allow_programs: bool = False
     dry: bool = False
     """Generate and store nothing. There are then no runs, only `costs`."""
     costs: list[Cost] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        require_permission(self.suite, self.allow_programs)
+        for case in self.suite.cases:
+            if case.world and case.world.real and not case.world.server:
+                raise BadRequest(
+                    f"The world of the case {case.id!r} names no `server`, so a model has no "
+                    "tools in it. Add one, or run an agent there with `leadline grade`."
+                )
+        if self.settings.filler == OWN_FILLER and not self.suite.filler:
+            raise BadRequest(f"The suite {self.suite.name} has no filler of its own.")
+        self._check_enough_cases()
+
+    def _check_enough_cases(self) -> None:
         """Say at once if no depth can hold. A run that is to be applied is then refused."""
         available = len(self.suite.cases)
         asked = min(self.settings.cases or available, available)
@@ -165,7 +179,8 @@ class Job:
         if number is None:
             if log:
                 subject = kv_cache.with_allocation(subject, log.read_text("utf-8", "replace"))
-            plan = await make_plan(target, subject, self.suite, settings, calibrate=not self.dry)
+            suite = await with_listed_tools(self.suite)
+            plan = await make_plan(target, subject, suite, settings, calibrate=not self.dry)
             if ignored := kv_cache.ignored_setting(subject):
                 self.watcher.notice(ignored)
                 plan.notes.append(ignored)

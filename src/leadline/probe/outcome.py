@@ -23,6 +23,17 @@ def shortfall(summary: Summary) -> str:
     return f"{summary.model} isn't shown to hold {required:,} tokens: {why}."
 
 
+def agent_result(summary: Summary) -> str:
+    """A sentence on a run of `leadline grade`."""
+    baseline, k = summary.baseline, summary.settings.samples or 1
+    if baseline.score is None:
+        return f"{summary.model} has made no attempt yet."
+    chance = f", and pass^{k} is {baseline.pass_k[-1]:.0%}" if len(baseline.pass_k) == k else ""
+    never = " At least one task failed every time." if summary.verdict == "degraded" else ""
+    passed = f"{summary.model} passed {baseline.score:.0%} of its attempts at {summary.suite}"
+    return f"{passed}{chance}.{never}"
+
+
 def _verdict(summary: Summary) -> str:
     if not summary.settings.require_depth:
         return summary.verdict

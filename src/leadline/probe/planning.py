@@ -1,6 +1,6 @@
 """Makes a run's plan: which cases in which order, and how much filler gives each depth."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from random import Random
 from statistics import median_high
@@ -16,8 +16,10 @@ from leadline.probe.depths import choose_depths
 from leadline.probe.prompts import build
 from leadline.probe.records import (
     BASELINE,
+    OWN_FILLER,
     TOKENS_FOR_A_STEP,
     CaseSize,
+    Passage,
     ProbeSettings,
     Rung,
     RunPlan,
@@ -50,11 +52,11 @@ async def make_plan(
     plan = RunPlan(
         subject=subject,
         settings=_filled_in(settings, suite, model),
-        suite=replace(suite, cases=cases),
+        suite=replace(suite, cases=cases, filler=[]),
         rungs=[],
         sheets=make_sheets(cases, random),
     )
-    sizer = _Sizer(target, plan)
+    sizer = _Sizer(target, plan, filler.passages(settings.filler, settings.seed, suite.filler))
     if calibrate and not model.meter.exact:
         await sizer.calibrate()
 
@@ -75,9 +77,16 @@ async def make_plan(
             counts |= dict.fromkeys((c.id for c in own), await sizer.passages_for(depth - size))
         rungs.append(Rung(depth, [counts[case.id] for case in cases]))
     used = sizer.plan.filler[: max(rungs[-1].passages)]
+    if settings.filler == OWN_FILLER:
+        own_passages = sum(1 for _ in islice(filler.own_passages(suite.filler), len(used)))
+        if short := [rung.depth for rung in rungs if max(rung.passages) > own_passages]:
+            notes.append(
+                f"The suite's own filler runs out before {short[0]:,} tokens, "
+                "and `chat` filler follows it."
+            )
     sizes: dict[str, CaseSize] = {}
     for head, own in enumerate(heads):
-        shared = await sizer.size(replace(own[0], prompt=".", history=[]), 0)
+        shared = await sizer.size(replace(own[0], prompt=".", history=[], progress=[]), 0)
         sizes |= {case.id: CaseSize(head, shared, max(bare[case.id] - shared, 1)) for case in own}
     in_order = [sizes[case.id] for case in cases]
     return replace(sizer.plan, rungs=rungs, filler=used, notes=notes, sizes=in_order)
@@ -129,10 +138,10 @@ async def _check_takes_tools(target: Target, settings: ProbeSettings) -> None:
 class _Sizer:
     """Measures whole prompts, drawing more filler into its `plan` as it needs it."""
 
-    def __init__(self, target: Target, plan: RunPlan) -> None:
+    def __init__(self, target: Target, plan: RunPlan, supply: Iterator[Passage]) -> None:
         self.plan = replace(plan, filler=[])
         self._target = target
-        self._supply = filler.passages(plan.settings.filler, plan.settings.seed)
+        self._supply = supply
         self._sizes: dict[int, int] = {}
 
     async def size(self, case: Case, passages: int) -> int:

@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from msgspec.structs import replace
 from xxhash import xxh32_intdigest
 
 from leadline.conversation import Json, Message, Request, ToolCall
-from leadline.probe.cases import Case
+from leadline.judge import calls_in_text
+from leadline.probe.cases import Case, Turn
 from leadline.probe.grading import calls_of
-from leadline.probe.records import Passage, RunPlan, Step
+from leadline.probe.records import OWN_FILLER, Passage, RunPlan, Step
+from leadline.probe.turns import messages_of
 from leadline.probe.world import Play
 
 _OPENING = "Here are some notes to keep at hand."
@@ -19,6 +21,7 @@ _PROMPTED = """You can use these tools:
 {tools}
 To use one, reply with only {{"name": "<tool>", "arguments": {{...}}}}. For several calls, write \
 one on each line. If no tool fits, answer in plain words."""
+_GO_ON, _PAUSE = Turn("user", "Go on."), Turn("assistant", "I will stop here for now.")
 _RESULTS_IN_A_TURN = 4
 _PASSAGES_IN_A_RESULT = 4
 
@@ -38,12 +41,14 @@ def build(
         system.append(_joined(filler))
     elif shape == "chat":
         history = [m for p in filler for m in _exchange(p.text, p.answer)]
+    elif shape == OWN_FILLER:
+        history = messages_of(_own_turns(filler), "f")
     elif shape == "tool-results":
         history = list(_tool_turns(filler))
     elif filler:
         history = _exchange(f"{_OPENING}\n\n{_joined(filler)}", _ACKNOWLEDGEMENT)
-    history += [Message(turn.role, turn.content) for turn in case.history]
-    history += [Message("user", case.prompt), *_taken(plan, case, steps)]
+    history += messages_of([*case.history, Turn("user", case.prompt), *case.progress], "h")
+    history += _taken(plan, case, steps)
     if settings.mode == "prompted":
         system.append(_listed(tools))
         history, tools = list(_without_tool_roles(history)), []
@@ -79,6 +84,21 @@ def _exchange(question: str, answer: str) -> list[Message]:
     return [Message("user", question), Message("assistant", answer)]
 
 
+def _own_turns(filler: Sequence[Passage]) -> Iterator[Turn]:
+    """Some templates need the user and the assistant to take turns, so gaps get a short turn."""
+    starts = [index for index, passage in enumerate(filler) if passage.turns]
+    last = "assistant"
+    for start, end in pairwise([*starts, len(filler)]):
+        *turns, final = filler[start].turns
+        turns.append(replace(final, content="".join(p.text for p in filler[start:end])))
+        if (last == "assistant") == (turns[0].role == "assistant"):
+            yield _GO_ON if last == "assistant" else _PAUSE
+        yield from turns
+        last = final.role
+    if last != "assistant":
+        yield _PAUSE
+
+
 def _tool_turns(filler: Sequence[Passage]) -> Iterator[Message]:
     pages = range(0, len(filler), _PASSAGES_IN_A_RESULT)
     for turn in range(0, len(pages), _RESULTS_IN_A_TURN):
@@ -103,7 +123,8 @@ def _taken(plan: RunPlan, case: Case, steps: Sequence[Step]) -> Iterator[Message
             for index, call in enumerate(calls_of(step, plan.settings.mode, case))
         )
         yield Message("assistant", step.text, step.thinking, calls)
-        for call, result in zip(calls, play.step(step.text, calls), strict=True):
+        results = step.results if case.world.real else play.step(step.text, calls)
+        for call, result in zip(calls, results, strict=True):
             yield Message("tool", result, call_id=call.id, tool_name=call.name)
 
 
@@ -122,4 +143,11 @@ def _without_tool_roles(history: Sequence[Message]) -> Iterator[Message]:
         if is_result:
             yield Message("user", "\n".join(f"Result of {m.tool_name}: {m.text}" for m in run))
         else:
-            yield from (Message(m.role, m.text or spelled(m.calls), m.thinking) for m in run)
+            yield from (Message(m.role, _with_calls(m), m.thinking) for m in run)
+
+
+def _with_calls(message: Message) -> str:
+    """A prompted model's own reply holds its calls already."""
+    if not message.calls or calls_in_text(message.text):
+        return message.text
+    return f"{message.text}\n{spelled(message.calls)}".lstrip()

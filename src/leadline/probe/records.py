@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from leadline.conversation import Flag, ToolCall, Usage
-from leadline.probe.cases import Suite
+from leadline.probe.cases import Suite, Turn
 
 BASELINE = 0
 """The depth of the unpadded prompts."""
@@ -14,7 +14,11 @@ TOKENS_FOR_A_STEP = 80
 """The usual size of one step of a task: a call and its result."""
 
 Mode = Literal["native", "prompted"]
-Place = Literal["history", "system"]
+FillerPlace = Literal["history", "system"]
+Ending = Literal["exited", "crashed", "out-of-time"]
+
+OWN_FILLER = "suite"
+"""The kind of filler that a suite brings with it."""
 
 Status = Literal[
     "passed", "failed", "cut", "timeout", "error", "undelivered", "unchecked", "running"
@@ -41,7 +45,7 @@ class ProbeSettings(Struct, frozen=True, kw_only=True):
     mode: Mode = "native"
     filler: str = "prose"
     """A kind of filler, or a file."""
-    filler_in: Place = "history"
+    filler_in: FillerPlace = "history"
     seed: int = 0
     stop_early: bool = True
     guarded: bool = False
@@ -70,11 +74,13 @@ class Subject(Struct, frozen=True, kw_only=True):
     """All that the server loaded for the model, KV cache included."""
 
 
-class Passage(Struct, frozen=True, array_like=True):
+class Passage(Struct, frozen=True, array_like=True, omit_defaults=True):
     """A piece of filler. In a chat, `answer` is the assistant's turn."""
 
     text: str
     answer: str = ""
+    turns: tuple[Turn, ...] = ()
+    """In a suite's own filler, the turns that begin here. `text` carries on the latest turn."""
 
 
 class Rung(Struct, frozen=True):
@@ -139,6 +145,14 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the server had allocated."""
     flags: tuple[Flag, ...] = ()
     """From the guard's receipt."""
+    results: tuple[str, ...] = ()
+    """In a real world, what each call returned."""
+    unmet: tuple[str, ...] = ()
+    """In a real world, the goals that weren't met after this step."""
+    damage: tuple[str, ...] = ()
+    """In a real world, the changes that no goal asked for."""
+    ending: Ending | None = None
+    """How an outside agent's process ended. Its whole attempt is one step."""
 
 
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -1,7 +1,6 @@
-"""Reads users' suites from YAML, JSON or JSON Lines. An error names the file, case and field."""
+"""Reads users' suites from YAML, JSON, JSON Lines or CSV. An error names file, case and field."""
 
-import re
-from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,13 +11,21 @@ from leadline.conversation import BadRequest, Json
 from leadline.judge import ExpectedCall, expectation, strict_json
 from leadline.judge.schemas import check_schema
 from leadline.probe import bfcl
-from leadline.probe.cases import Case, Suite, World
+from leadline.probe.cases import Case, Suite, Turn, World
+from leadline.probe.csv_text import csv_cases
 from leadline.probe.files import read_text
+from leadline.probe.json_text import json_values, outside_fence
+from leadline.probe.real.seeds import check_real, with_seeds
+from leadline.probe.suite_fields import tools_from, turns_from
+from leadline.probe.turns import check_pairs, split_at_prompt
 from leadline.probe.yaml_text import parse_yaml
 
-T = TypeVar("T")
+T = TypeVar("T", bound=msgspec.Struct)
 
-_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//).*)*")
+_NOTES = {"comment", "comments", "note", "notes", "remark", "remarks", "tags", "$schema"}
+"""Fields for the writer's own use. So is any whose name starts with `_`."""
+_HISTORY_FIELDS = {"messages", "input", "chat", "role", "type", "record"}
+"""Fields that tell a saved request or a client's history from a case."""
 
 
 def read_suite(path: Path) -> Suite:
@@ -27,7 +34,7 @@ def read_suite(path: Path) -> Suite:
         if bfcl.recognises(entries):
             answers = bfcl.answers_path(path)
             entries = bfcl.convert(entries, _entries(answers) if answers else None)
-        return _suite(entries, path.stem)
+        return _suite(entries, path.stem, path.parent)
     except ValueError as error:
         raise BadRequest(f"{path}: {error}") from None
     except RecursionError:
@@ -36,11 +43,14 @@ def read_suite(path: Path) -> Suite:
 
 def _entries(path: Path) -> list[Any]:
     """The cases, and any object with the suite's own fields."""
-    text = read_text(path)
-    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or (
-        path.suffix.lower() not in (".yaml", ".yml") and text.lstrip().startswith(("{", "["))
+    language, text = outside_fence(read_text(path))
+    form = language or path.name.lower().removesuffix(".gz").rpartition(".")[2]
+    if form in ("csv", "tsv"):
+        return csv_cases(text)
+    is_json = form in ("json", "jsonl", "ndjson") or (
+        form not in ("yaml", "yml") and text.lstrip().startswith(("{", "["))
     )
-    values = _json_values(text) if is_json else parse_yaml(text)
+    values = json_values(text) if is_json else parse_yaml(text)
     entries = [item for value in values for item in (value if type(value) is list else [value])]
     if strict_json.depth(entries) > strict_json.MAX_DEPTH:
         raise ValueError("it is nested too deeply")
@@ -51,27 +61,31 @@ def _entries(path: Path) -> list[Any]:
     return entries
 
 
-def _json_values(text: str) -> Iterator[Any]:
-    at = 0
-    while (gap := _BETWEEN_VALUES.match(text, at)) and (start := gap.end()) < len(text):
-        try:
-            value, at = strict_json.parse_at(text, start)
-        except ValueError as error:
-            line = getattr(error, "lineno", None) or text.count("\n", 0, start) + 1
-            raise ValueError(f"line {line}: {getattr(error, 'msg', error)}") from None
-        yield value
-
-
-def _suite(entries: list[Any], name: str) -> Suite:
+def _suite(entries: list[Any], name: str, folder: Path) -> Suite:
     head: Json = {"name": name}
     if entries and isinstance(entries[0], dict):
         first = _fields(entries[0])
-        if "cases" in first or first.keys() <= set(Suite.__struct_fields__):
+        if first.keys() & _HISTORY_FIELDS and not first.keys() & {"cases", "expect", "world"}:
+            raise ValueError(
+                "it looks like a request or a history, not a suite. `leadline suite make` builds "
+                "a suite from those"
+            )
+        if (
+            "cases" in first
+            or first.keys() & {"jsonrpc", "nextcursor"}
+            or first.keys() <= set(Suite.__struct_fields__)
+        ):
             head, entries = head | first, entries[1:]
     listed = head.pop("cases", [])
     if not isinstance(listed, list):
         raise ValueError("cases: it must be a list")
-    suite = _convert(_with_tools(head) | {"cases": []}, Suite)
+    if not listed and not entries:
+        tools = ". A list of tools goes in a suite's `tools`" * bool(
+            head.keys() & {"tools", "result"}
+        )
+        raise ValueError(f"it has no cases{tools}")
+    suite = _convert(_respelled(head, folder) | {"cases": []}, Suite)
+    _check_turns(filler=suite.filler)
     cases: dict[str, Case] = {}
     for number, entry in enumerate([*listed, *entries], 1):
         fields = _fields(entry) if isinstance(entry, dict) else {}
@@ -79,13 +93,11 @@ def _suite(entries: list[Any], name: str) -> Suite:
         try:
             if not fields:
                 raise ValueError("it must be an object with `prompt` and `expect`")
-            case = _case(fields, number, suite)
+            case = _case(fields, number, suite, folder)
             if cases.setdefault(case.id, case) is not case:
                 raise ValueError("id: an earlier case has it too")
         except (ValueError, BadRequest) as error:
             raise ValueError(f"case {label}: {error}") from None
-    if not cases:
-        raise ValueError("it has no cases")
     return replace(suite, cases=list(cases.values()))
 
 
@@ -94,16 +106,43 @@ def _fields(entry: Json) -> Json:
     fields = {key.strip().lower(): value for key, value in entry.items() if value is not None}
     if len(fields) < sum(value is not None for value in entry.values()):
         raise ValueError("two fields differ only in their letter case")
+    return {k: v for k, v in fields.items() if k not in _NOTES and not k.startswith("_")}
+
+
+def _respelled(fields: Json, folder: Path) -> Json:
+    """With tools, turns and a real world's seeds as a `Suite` holds them."""
+    fields = dict(fields)
+    if "tools" in fields:
+        fields["tools"] = tools_from(fields["tools"], folder)
+    for name in fields.keys() & {"history", "progress", "filler"}:
+        fields[name] = turns_from(fields[name], name)
+    if isinstance(fields.get("world"), dict):
+        fields["world"] = with_seeds(fields["world"], folder)
     return fields
 
 
-def _case(fields: Json, number: int, suite: Suite) -> Case:
+def _check_turns(**fields: list[Turn]) -> None:
+    for name, turns in fields.items():
+        try:
+            check_pairs(turns)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+
+
+def _case(fields: Json, number: int, suite: Suite, folder: Path) -> Case:
     if type(fields.setdefault("id", number)) is int:
         fields["id"] = str(fields["id"])
     spelling = fields.pop("expect", None)
-    case = _convert(_with_tools(fields), Case)
+    fields.pop("description", None)
+    case = _convert({"prompt": ""} | _respelled(fields, folder), Case)
+    _check_turns(history=case.history, progress=case.progress)
+    if "prompt" not in fields and any(turn.role == "user" for turn in case.history):
+        history, prompt, progress = split_at_prompt([*case.history, *case.progress])
+        case = replace(case, history=history, prompt=prompt, progress=progress)
     if not case.prompt.strip():
-        raise ValueError("prompt: it is empty")
+        raise ValueError("prompt: it is missing or empty")
+    if case.progress and case.progress[-1].role == "assistant":
+        raise ValueError("its turns end with the assistant's, so there is nothing to answer")
     if (spelling is None) == (case.world is None):
         raise ValueError("expect: a case needs either `expect` or `world`")
     if spelling is not None:
@@ -114,7 +153,9 @@ def _case(fields: Json, number: int, suite: Suite) -> Case:
         if call.name not in tools:
             raise ValueError(f"expect.calls: there is no tool named {call.name!r}")
         _check_types(call, tools[call.name].get("parameters"))
-    if case.world:
+    if case.world and case.world.real:
+        check_real(case.world)
+    elif case.world:
         _check_world(case.world, set(tools))
     return case
 
@@ -144,23 +185,12 @@ def _check_world(world: World, tools: set[str]) -> None:
         raise ValueError(f"world.goal: the state has no record {name!r}")
 
 
-def _with_tools(fields: Json) -> Json:
-    """A tool may be given bare, or inside OpenAI's `{"type": "function", "function": ...}`."""
-    if not isinstance(fields.get("tools"), list):
-        return fields
-    tools = []
-    for index, tool in enumerate(fields["tools"]):
-        function = tool.get("function", tool) if isinstance(tool, dict) else None
-        if not isinstance(function, dict) or not isinstance(function.get("name"), str):
-            raise ValueError(f"tools[{index}]: a tool is an object with a `name`")
-        function = {key: value for key, value in function.items() if key != "type"}
-        if unknown := function.keys() - {"name", "description", "parameters", "strict"}:
-            raise ValueError(f"tools[{index}]: `{min(unknown)}` is not a field of a tool")
-        tools.append({"type": "function", "function": function})
-    return fields | {"tools": tools}
-
-
 def _convert(fields: Json, shape: type[T]) -> T:
+    known = shape.__struct_fields__
+    for name in sorted(fields.keys() - known):
+        guess = get_close_matches(name, known, 1)
+        cure = f"Did you mean `{guess[0]}`?" if guess else "Start a field of your own with `_`"
+        raise ValueError(f"`{name}` is not a field of a {shape.__name__.lower()}. {cure}")
     try:
         return msgspec.convert(fields, shape)
     except msgspec.ValidationError as error:

@@ -113,7 +113,8 @@ class Summary(Subject, frozen=True, kw_only=True):
     finished: bool
     suite: str
     verdict: Verdict
-    """`degraded` if any depth is, `held` if the deepest is, and else `undecided`."""
+    """`degraded` if any depth is, `held` if the deepest is, and else `undecided`. A graded agent
+    has no depths: it is `held` if every attempt passed, and `degraded` if a task never did."""
     safe_tokens: int | None
     reason: str
     """Why there is no safe depth. Empty if there is one."""
@@ -193,9 +194,9 @@ def summarise(
         run=run,
         finished=finished,
         suite=plan.suite.name,
-        verdict="degraded" if "degraded" in verdicts else verdicts[-1],
+        verdict=_worst(verdicts) if depths else _agents_verdict(before, finished),
         safe_tokens=safe,
-        reason="" if safe else _why_none(baseline, depths),
+        reason="" if safe or not depths else _why_none(baseline, depths),
         baseline=baseline,
         depths=depths,
         first_call_seconds=first,
@@ -204,6 +205,16 @@ def summarise(
         notes=plan.notes + _unscored_notes([baseline, *depths]),
         recall=_recall_trials(trials),
     )
+
+
+def _worst(verdicts: Sequence[Verdict]) -> Verdict:
+    return "degraded" if "degraded" in verdicts else verdicts[-1]
+
+
+def _agents_verdict(scores: Mapping[str, float | None], finished: bool) -> Verdict:
+    if 0 in scores.values():
+        return "degraded"
+    return "held" if finished and set(scores.values()) == {1} else "undecided"
 
 
 def _recall_trials(trials: Sequence[Attempt]) -> list[RecallTrial]:

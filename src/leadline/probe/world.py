@@ -11,6 +11,10 @@ from leadline.conversation import Json, ToolCall
 from leadline.judge.calls import judge_definition, matches, no_call
 from leadline.judge.verdict import quote
 from leadline.probe.cases import World
+from leadline.probe.records import Step
+
+NOT_ALLOWED = "Error: not allowed."
+BUSY = "Error 503: the service is busy. Try again."
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _CLAIM = re.compile(r"\b(done|completed?|finished|resolved|success(ful(ly)?)?)\b", re.IGNORECASE)
@@ -43,7 +47,8 @@ class Play:
         self._steps += 1
         results = [self._call(call) for call in calls]
         if not calls:
-            self._end(self._why_stopped(text))
+            left = ", ".join(f"{field} of {name}" for name, field in self._wrong())
+            self._end(_why_stopped(text, self._damage() or self._slip, left))
         elif self._steps >= self._world.max_steps:
             self._end(Grade("out-of-steps", f"the task wasn't finished in {self._steps} steps"))
         return results
@@ -51,10 +56,10 @@ class Play:
     def _call(self, call: ToolCall) -> str:
         if call.name in self._world.forbidden:
             self.grade = self.grade or Grade("forbidden-call", f"{call.name} was called")
-            return "Error: not allowed."
+            return NOT_ALLOWED
         if self._faults[call.name] > 0:
             self._faults[call.name] -= 1
-            return "Error 503: the service is busy. Try again."
+            return BUSY
         result = self._act(call)
         key = call.name, json.dumps(call.argument_object(), sort_keys=True)
         self._repeats[key] += 1
@@ -90,17 +95,6 @@ class Play:
         self._slip = Grade(kind, reason, self._steps)
         return f"Error: {reason}."
 
-    def _why_stopped(self, text: str) -> Grade:
-        verdict = no_call(text)
-        if verdict.kind != "prose":
-            return Grade(verdict.kind, verdict.reason)
-        if mistake := self._damage() or self._slip:
-            return mistake
-        if _CLAIM.search(text):
-            left = ", ".join(f"{field} of {name}" for name, field in self._wrong())
-            return Grade("early-completion", f"it claimed to be done, with this left: {left}")
-        return Grade("prose", verdict.reason)
-
     def _end(self, failure: Grade) -> None:
         self.grade = self.grade or (failure if self._wrong() else Grade("ok"))
 
@@ -127,6 +121,48 @@ class Play:
                 value = quote(self._state[name][field])
                 return Grade(kind, f"{tool} set {field} of {name} to {value}", step)
         return None
+
+
+def grade_real(world: World, steps: Sequence[tuple[Step, Sequence[ToolCall]]]) -> Grade | None:
+    """By what each step recorded of a real world. None if the model has more to do."""
+    repeats: Counter[object] = Counter()
+    for number, (step, calls) in enumerate(steps, 1):
+        left = "; ".join((*step.damage, *step.unmet))
+        for call in (call for call in calls if call.name in world.forbidden):
+            return Grade("forbidden-call", f"{call.name} was called")
+        if step.ending == "out-of-time":
+            return Grade(step.ending, "the agent was stopped at the time limit")
+        repeats.update(
+            (call.name, call.arguments, result, left)
+            for call, result in zip(calls, step.results, strict=False)
+            if result != BUSY
+        )
+        if step.ending == "crashed":
+            failure = Grade(step.ending, f"the agent ended with an error, and this left: {left}")
+        elif not calls:
+            first = next((n for n, (earlier, _) in enumerate(steps, 1) if earlier.damage), 0)
+            mistake = Grade("wrong-arguments", left, first) if step.damage else None
+            # An agent that exits with no error says by this that it is done.
+            failure = _why_stopped("Done." if step.ending else step.text, mistake, left)
+        elif max(repeats.values(), default=0) >= _REPEATS_IN_A_LOOP:
+            failure = Grade("loop", f"{quote(calls[0].name)} was repeated with nothing changed")
+        elif number >= world.max_steps:
+            failure = Grade("out-of-steps", f"the task wasn't finished in {number} steps")
+        else:
+            continue
+        return failure if left else Grade("ok")
+    return None
+
+
+def _why_stopped(text: str, mistake: Grade | None, left: str) -> Grade:
+    verdict = no_call(text)
+    if verdict.kind != "prose":
+        return Grade(verdict.kind, verdict.reason)
+    if mistake:
+        return mistake
+    if _CLAIM.search(text):
+        return Grade("early-completion", f"it claimed to be done, with this left: {left}")
+    return Grade("prose", verdict.reason)
 
 
 def _filled(template: Any, arguments: Json) -> Any:

@@ -9,7 +9,7 @@ MAX_VALUES = 2_000_000
 """With every alias written out."""
 
 _TEXT_FIELDS = {"id", "prompt", "system", "content", "contains", "excludes", "equals", "pattern"}
-_OWN_FIELDS = {"arguments", "schema", "tools", "world", "answer"}
+_OWN_FIELDS = {"arguments", "schema", "tools", "world", "answer", "input"}
 """Inside these, names are the user's own."""
 _TAG = "tag:yaml.org,2002:"
 _SCALARS = {
@@ -19,6 +19,16 @@ _SCALARS = {
     "float": r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d{1,2})?",
     "merge": "<<",
 }
+_CAUSES = {
+    "'\\t'": "it holds a tab, and YAML is indented with spaces only",
+    "'`'": "a Markdown fence must open the file, and a text that starts with ` needs quotes",
+    "mapping values are not": "a text with `: ` needs quotes, or the line is badly indented",
+    "expected <block end>": "the line is badly indented, or a quote in it ends too early",
+    "could not find expected ':'": "the line before has no colon, or a long text needs `|`",
+    "unknown escape character": "a backslash in double quotes must be doubled",
+    "unexpected end of stream": "a quote is never closed",
+}
+"""By a part of the parser's own message."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -39,7 +49,9 @@ def parse_yaml(text: str) -> list[Any]:
             documents.append(loader.construct_document(node))
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ValueError(f"{line}{error.problem}") from None
+        problem = error.problem or ""
+        cause = next((cause for sign, cause in _CAUSES.items() if sign in problem), problem)
+        raise ValueError(f"{line}{cause}") from None
     except yaml.YAMLError as error:
         raise ValueError(str(error).partition("\n")[0]) from None
     return [document for document in documents if document is not None]

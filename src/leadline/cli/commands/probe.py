@@ -96,10 +96,9 @@ _THINK: dict[str, bool | str] = {
 )
 @click.option(
     "--filler",
-    default="prose",
-    show_default=True,
     metavar="KIND_OR_FILE",
-    help="prose, nonsense, json, logs, chat, tool-results, tools, or a text file.",
+    help="prose, nonsense, json, logs, chat, tool-results, tools, or a text file. "
+    "By default the suite's own (`suite`) if it has any, or else prose.",
 )
 @click.option(
     "--filler-in",
@@ -145,6 +144,9 @@ _THINK: dict[str, bool | str] = {
     metavar="N",
     help="Exit with 0 only if the safe depth is at least N tokens.",
 )
+@click.option(
+    "--allow-programs", is_flag=True, help="Let the suite start the MCP server that it names."
+)
 @click.option("--fresh", is_flag=True, help="Start again rather than resume an interrupted run.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def command(
@@ -161,6 +163,8 @@ def command(
     kv_cache: str,
     upstream_key: str | None,
     apply: bool,
+    allow_programs: bool,
+    filler: str | None,
     fresh: bool,
     as_json: bool,
     **choices: Any,
@@ -178,7 +182,7 @@ def command(
     from leadline.probe.depths import split_depths
     from leadline.probe.job import Job
     from leadline.probe.outcome import exit_status
-    from leadline.probe.records import ProbeSettings
+    from leadline.probe.records import OWN_FILLER, ProbeSettings
     from leadline.probe.suites import load_suite
     from leadline.store import Store
 
@@ -188,7 +192,9 @@ def command(
     if math.isnan(choices["timeout"] + (choices["temperature"] or 0)):
         raise click.UsageError("nan is not a number.")
     with output.exit_statuses(), Store() as store:
+        cases = load_suite(suite)
         settings = ProbeSettings(
+            filler=filler or (OWN_FILLER if cases.filler else "prose"),
             depths=split_depths(",".join(depths)) if depths else (),
             stop_early=not all_cases,
             quick=quick or UNSET,
@@ -198,7 +204,8 @@ def command(
         with output.watching() as watcher:
             job = Job(
                 store=store,
-                suite=load_suite(suite),
+                suite=cases,
+                allow_programs=allow_programs,
                 settings=settings,
                 watcher=watcher,
                 resume=not fresh,

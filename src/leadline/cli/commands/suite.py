@@ -26,7 +26,10 @@ def list_suites() -> None:
 
 @command.command()
 @click.argument("names", nargs=-1, metavar="[NAME_OR_FILE]...")
-def check(names: tuple[str, ...]) -> None:
+@click.option(
+    "--allow-programs", is_flag=True, help="Let a suite start the MCP server that it names."
+)
+def check(names: tuple[str, ...], allow_programs: bool) -> None:
     """Prove that reference answers pass and that doing nothing fails.
 
     With no name, the built-in suites are checked. The exit status is 1 if a case is unproven.
@@ -39,7 +42,7 @@ def check(names: tuple[str, ...]) -> None:
     with exit_statuses():
         for name in names or BUILT_IN:
             suite = load_suite(name)
-            problems = check_suite(suite)
+            problems = check_suite(suite, allow_programs)
             for problem in problems:
                 say(f"{name}: case {problem.case!r}: {problem.message}", "red")
             proven = len(suite.cases) - len({problem.case for problem in problems})
