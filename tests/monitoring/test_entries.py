@@ -92,3 +92,16 @@ def test_a_safe_depth_is_claimed_only_as_far_as_it_is_known(profile, last, polic
     usual = {"digest": "weights", "kv_cache": "", "caps": True, "source": "", "applied": 0}
     profiles = [Profile(model="m", safe_tokens=1000, **usual | profile)]
     assert safe_depth(Listing(name="m"), Settings(policy=policy), profiles, last) == words
+
+
+def test_other_weights_have_no_safe_depth():
+    usual = {"kv_cache": "", "caps": True, "source": "", "applied": 0}
+    profiles = [Profile(model="m", digest="old", safe_tokens=1000, **usual)]
+    old, new = (
+        safe_depth(Listing(name="m", digest=digest), Settings(), profiles, Seen(99, 8192, 1000))
+        for digest in ("old", "new")
+    )
+    assert (old, new) == (
+        "safe depth 1,000",
+        "no safe depth: the model has changed since its probe",
+    )

@@ -120,3 +120,11 @@ def test_a_request_shows_while_it_runs(server):
         assert running["id"] == reply.result().headers["X-Request-Id"]
         assert (running["model"], running["stage"]) == (server.model, "waiting for the server")
         assert stack.http.get("/leadline/activity").json()["running"] == []
+
+
+def test_both_servers_show_the_window_that_a_request_gets(server, ollama):
+    for engine, key, window in (server, "model", WINDOW), (ollama, "llama", 1024):
+        with stack_on(engine) as stack:
+            stack.chat(max_tokens=2)
+            shown = stack.http.post("/api/show", json={"model": engine.model}).json()
+        assert shown["model_info"][f"{key}.context_length"] == window

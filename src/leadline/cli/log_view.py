@@ -9,6 +9,7 @@ import click
 from leadline.cli.terminal import console
 from leadline.conversation.flag_meanings import MEANINGS
 from leadline.conversation.visible import visible
+from leadline.report.requests import reading_note, warming_note
 from leadline.report.text import duration
 from leadline.store.ledger import Entry
 
@@ -63,6 +64,8 @@ def _facts(entry: Entry) -> Iterator[tuple[str, str]]:
         yield "Forwarded", f"{tokens.forwarded:,}{f' = {shares}' if shares else ''}"
         yield "Evicted", f"{tokens.evicted:,}" if tokens.evicted else ""
     yield from _messages(entry)
+    yield "Document", reading_note(entry.reading)
+    yield "Warming", warming_note(entry.warmed)
     if usage := entry.usage:
         cached = "" if entry.cache_reuse is None else f" ({entry.cache_reuse:.0%} cached)"
         yield "Server", f"read {usage.prompt_tokens:,}{cached}, wrote {usage.reply_tokens:,}"

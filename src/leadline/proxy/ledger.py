@@ -45,6 +45,7 @@ def entry_of(record: Record) -> Entry:
         seconds=record.seconds,
         fit_seconds=record.fit_seconds,
         first_token_seconds=record.first_piece_seconds,
+        warmed=record.warmed,
         reading=receipt.reading if receipt else None,
         conversation=_conversation(request) if request else "",
         message_count=len(request.messages) if request else 0,

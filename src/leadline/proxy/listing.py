@@ -7,6 +7,7 @@ from aiohttp import web
 
 from leadline.backends import Listing
 from leadline.conversation import Json, UnknownModel
+from leadline.dialects import body
 from leadline.dialects.base import given
 from leadline.guard import Guard
 from leadline.guard.router import answers_to
@@ -42,22 +43,30 @@ async def ollama_models(incoming: Incoming) -> web.StreamResponse:
                     incoming.path, Json, None, incoming.authorization
                 )
                 own[guard] = listed.get("models") or []
-            entries += [entry for entry in own[guard] if entry["name"] == listing.name]
+            entries += [entry for entry in own[guard] if entry.get("name") == listing.name]
         elif listing.loaded or incoming.path == "/api/tags":
             entries.append(_ollama(listing))
     return json_response({"models": entries})
 
 
 async def ollama_show(incoming: Incoming) -> web.StreamResponse:
-    data = await incoming.read()
-    name = model_named(data, incoming.http.charset)
+    """Clients read their window here, so the context length is the one that a request gets."""
+    data, charset = await incoming.read(), incoming.http.charset
+    name = model_named(data, charset)
     guard = await incoming.router.find(name, incoming.authorization)
-    if guard.backend.api == "ollama":
-        return await relay_to(guard.backend, incoming, data)
     listings = await guard.backend.listings(incoming.authorization)
+    if guard.backend.api == "ollama":
+        window = next((guard.window(each) for each in listings if answers_to(each, name)), None)
+        if not window:
+            return await relay_to(guard.backend, incoming, data)
+        asked = body.parse(data, charset)
+        shown = await guard.backend.http.fields("/api/show", asked, incoming.authorization)
+        if isinstance(info := shown.get("model_info"), dict):
+            info[f"{info.get('general.architecture')}.context_length"] = window
+        return json_response(shown)
     # A server with one model answers to any name.
     listing = listings[0] if len(listings) == 1 else (await _find(incoming, name))[1]
-    window = listing.window or listing.trained_window
+    window = guard.window(listing) or listing.trained_window
     return json_response(
         {
             "modelfile": "",

@@ -22,6 +22,7 @@ class Metrics:
         self._checks = self._counter("reply_checks", "Verdicts on replies.", "verdict")
         self._tokens = self._counter("tokens", "Prompt tokens, by Leadline's count.", "kind")
         self._usage = self._counter("server_tokens", "Tokens, by the server's count.", "kind")
+        self._warmups = self._counter("warmups", "Warm-ups that a request followed.", "outcome")
         self._warm_tokens = self._counter("warm_tokens", "Tokens sent ahead of a request.")
         self._warm_seconds = self._counter("warm_seconds", "Time that the server spent on them.")
         self._prompt = self._histogram("prompt_tokens", "Prompts as clients sent them.", _TOKENS)
@@ -40,6 +41,8 @@ class Metrics:
             self._flags.labels(model, code).inc()
         for verdict in entry.checks:
             self._checks.labels(model, verdict).inc()
+        if entry.warmed:
+            self._warmups.labels(model, "hit" if entry.warmed.hit else "miss").inc()
         if tokens := entry.tokens:
             self._prompt.labels(model).observe(tokens.original)
             self._window.labels(model).set(tokens.window)

@@ -16,8 +16,9 @@ from leadline.report.wording import GAPS
 def caveats(comparison: Comparison, picks: Sequence[Contender]) -> Iterator[str]:
     contenders = comparison.contenders
     summaries = [contender.summary for contender in contenders]
-    for contender in picks or contenders:
-        yield from _guarded(contender)
+    for contender in contenders:
+        if contender in picks or not picks or not any(d.guarded for d in contender.summary.depths):
+            yield from _guarded(contender)
     for contender in contenders:
         yield from _unscored(contender)
     if any(depth.stopped_early for summary in summaries for depth in summary.depths):

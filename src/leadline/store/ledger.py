@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from leadline.conversation import BadRequest, Json, Reading, Usage
 from leadline.conversation.flag_meanings import ROUTINE
+from leadline.conversation.warmed import Warmed
 from leadline.store.database import Store
 from leadline.store.outline import MappedMessage, mapped_messages, unpacked_outline
 from leadline.store.profiles import stored_name
@@ -63,6 +64,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     seconds: float = 0
     fit_seconds: float | None = None
     first_token_seconds: float | None = None
+    warmed: Warmed | None = None
     reading: Reading | None = None
     conversation: str = ""
     """The same for all requests of one chat. Empty for a request that isn't a chat."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from leadline.conversation import Json
 from leadline.proxy.record import Record
+from leadline.report.requests import reading_note, warming_note
 from leadline.store import Store
 from leadline.store.ledger import Entry, Ledger
 from leadline.store.ledger_search import Finder, Search
@@ -73,6 +74,11 @@ def _group(conversation: str, matches: int, entries: list[Entry]) -> Json:
 def listed(entry: Entry) -> Json:
     """For a row that is closed. Its messages are fetched when it is opened."""
     return replace(entry, outline=b"", evicted_messages=(), shrunk_messages=()).as_json()
+
+
+def detailed(entry: Entry) -> Json:
+    notes = {"reading": reading_note(entry.reading), "warming": warming_note(entry.warmed)}
+    return entry.as_json() | {"notes": notes}
 
 
 def course(store: Store, conversation: str) -> Json:

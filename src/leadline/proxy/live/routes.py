@@ -119,7 +119,7 @@ class Monitor:
         wanted = request.match_info["id"]
         entry = next((entry for entry in self.writer.unsaved() if entry.id == wanted), None)
         entry = entry or await self._read(lambda store: Ledger(store).get(wanted))
-        fields = await asyncio.to_thread(entry.as_json)
+        fields = await asyncio.to_thread(activity.detailed, entry)
         return json_response(fields | {"recording": self.recordings is not None})
 
     async def _text(self, request: web.Request) -> web.Response:

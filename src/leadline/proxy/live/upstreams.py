@@ -103,13 +103,12 @@ def safe_depth(
     named = [profile for profile in profiles if profile.model == stored_name(listing.name)]
     if not named:
         return "no safe depth applied"
-    digest = ""
-    profile, _ = choose(named, digest or named[-1].digest, None)
+    profile, _ = choose(named, listing.digest or named[-1].digest, None)
     if profile is None:
         return "no safe depth: the model has changed since its probe"
     if not profile.caps:
         return f"no limit: it held at {profile.safe_tokens:,}, the deepest tried"
-    if (digest or not profile.digest) and not profile.kv_cache:
+    if (listing.digest or not profile.digest) and not profile.kv_cache:
         return f"safe depth {profile.safe_tokens:,}"
     if not last or last.time <= named[-1].applied + FRESH_SECONDS:
         return f"safe depth {profile.safe_tokens:,}, if the model is unchanged since its probe"

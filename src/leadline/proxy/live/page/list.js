@@ -18,10 +18,11 @@ function bar(tokens) {
   return make("span", { className: "bar", role: "img", title }, halves);
 }
 
-function outcome({ tokens, outcome, compacted, error, flagged, flags }) {
+function outcome({ tokens, outcome, compacted, error, flagged, flags, reading }) {
   const made = make("span", { title: OUTCOMES[outcome] });
   if (error) made.append(span(outcome, `${outcome}: ${error}`));
   else if (!tokens) made.append(outcome);
+  else if (reading?.parts > 1) made.append(`${count(tokens.original)} tokens, read in ${reading.parts} parts`);
   else if (compacted) made.append(`${count(tokens.original)} → ${count(tokens.forwarded)} tokens`);
   else made.append(`${count(tokens.original)} tokens, whole`);
   for (const code of flagged ? flags : []) {

@@ -90,6 +90,7 @@ function facts(entry) {
   return definitions([
     ["Outcome", `${OUTCOMES[entry.outcome]} Status ${joined([entry.status, entry.error])}.`],
     ["Flags", entry.flags.length && entry.flags.map(flag)],
+    ["Warming", entry.notes.warming],
     ["Checks", joined(entry.checks)],
     ["Request", joined([entry.id, entry.route, entry.model])],
     ["Sent", tokens && `${count(tokens.original)} tokens${tokens.exact ? "" : " (estimated)"}`],
@@ -115,6 +116,7 @@ export async function requestDetails(id) {
   const entry = await ask(`requests/${encodeURIComponent(id)}`);
   const hint = (text) => make("p", { className: "hint" }, text);
   return [
+    entry.reading && make("p", { className: "document" }, entry.notes.reading),
     ...(entry.messages?.length ? map(entry.messages) : [hint("No map of its messages is stored.")]),
     entry.recording
       ? recordedText(id)
