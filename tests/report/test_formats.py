@@ -1,4 +1,5 @@
 import csv
+import json
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -132,3 +133,20 @@ def test_only_charts_import_the_plotting_library(store, tmp_path):
         "assert 'matplotlib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
+
+
+def test_graded_agents_are_reported_by_task(store, report, tmp_path):
+    world = {"files": {"a.txt": "old"}, "goal": {"a.txt": {"equals": "new"}}}
+    (suite := tmp_path / "tasks.json").write_text(json.dumps({"prompt": "Do.", "world": world}))
+    for name, code in ("good", "open('a.txt', 'w').write('new')"), ("idle", "print('Done.')"):
+        command = ["--name", name, "-k", "2", "--", sys.executable, "-Sc", code]
+        CliRunner().invoke(main, ["grade", str(suite), *command], catch_exceptions=False)
+    runs = [load_run(store, 1), load_run(store, 2)]
+    text = report(runs, ".md").read_text("utf-8")
+    assert "good passes 100% and idle 0%, a difference on too few cases to judge." in text
+    assert "| 0 of 2 |" in text and not {"depth", "filler", "window"} & set(text.lower().split())
+    tests = ElementTree.parse(report(runs, ".xml")).iter("testcase")
+    assert [[child.tag for child in test] for test in tests] == [[], ["failure"]]
+    mixed = [runs[1], add_run(store, "a", CLIFF, suite=quiz(2))]
+    for extension in (".html", ".svg", ".csv"):
+        assert "idle" in report(mixed, extension).read_text("utf-8")

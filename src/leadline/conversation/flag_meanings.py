@@ -28,6 +28,7 @@ MEANINGS: dict[str, str] = {
     "call for.",
     FlagCode.REPLY_UNCHECKED: "The reply couldn't be checked against what the request calls for.",
     FlagCode.RETRIED: "The first reply failed its check, and this is a second try.",
+    FlagCode.SAFE_DEPTH_UNKNOWN: "The store couldn't be read, so no stored safe depth was applied.",
     FlagCode.SERVER_CUT: "The server read far less than it was sent.",
     FlagCode.SYSTEM_MERGED: "The model's template takes one system message, so the opening ones "
     "were joined.",

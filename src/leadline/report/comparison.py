@@ -98,8 +98,9 @@ class Comparison:
     contenders: list[Contender]
 
     @property
-    def entries(self) -> list[Contender]:
-        return self.contenders
+    def of_agents(self) -> bool:
+        """Whether these are runs of `leadline grade`, which have no depths."""
+        return not self.contenders[0].summary.depths
 
     @cached_property
     def levels(self) -> list[Level]:
@@ -126,7 +127,7 @@ def compare(runs: Sequence[Run]) -> list[Comparison]:
     """A comparison for each suite. A suite that was edited between runs counts as another."""
     groups: list[list[Run]] = []
     for run in runs:
-        fits = (g for g in groups if all(_same(run.plan.suite, r.plan.suite) for r in g))
+        fits = (g for g in groups if all(_comparable(run, other) for other in g))
         if group := next(fits, None):
             group.append(run)
         else:
@@ -152,6 +153,11 @@ def depth_name(depth: int) -> str:
 def level_name(level: Level) -> str:
     low, high = min(level.values()), max(level.values())
     return depth_name(low) if low == high else f"about {high:,}"
+
+
+def _comparable(one: Run, other: Run) -> bool:
+    same_kind = bool(one.summary.depths) == bool(other.summary.depths)
+    return same_kind and _same(one.plan.suite, other.plan.suite)
 
 
 def _same(one: Suite, other: Suite) -> bool:

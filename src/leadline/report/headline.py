@@ -7,6 +7,7 @@ from rich.filesize import decimal
 
 from leadline.probe.records import BASELINE
 from leadline.probe.statistics import POOR_BASELINE
+from leadline.report import agents
 from leadline.report.caveats import caveats
 from leadline.report.choice import choose, same_setup
 from leadline.report.comparison import Comparison, Contender, Level, level_name
@@ -27,6 +28,9 @@ class Headline:
 
 
 def headline(comparison: Comparison) -> Headline:
+    if comparison.of_agents:
+        title, lead, *results = agents.advice(comparison)
+        return Headline(title, lead, [*results, *caveats(comparison, [])], [])
     contenders, ranking = comparison.contenders, Ranking(comparison)
     picks, remarks = choose(comparison, ranking), []
     if picks:

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from leadline.probe.outcome import shortfall
 from leadline.probe.summary import Depth
-from leadline.report import tables
+from leadline.report import agents, tables
 from leadline.report.comparison import Comparison, Contender
 from leadline.report.headline import headline
 from leadline.report.text import line, p_value, percent, spelled_reply, tally
@@ -55,6 +55,8 @@ def _suite(root: Element, name: str, contender: Contender) -> Element:
         test = SubElement(suite, "testcase", classname=name, name=f"required {required:,} tokens")
         if missed := shortfall(summary):
             SubElement(test, "failure", type="required-depth", message=line(missed))
+    if not summary.depths:
+        _add_tasks(suite, name, contender)
     for depth in summary.depths:
         seconds = sum(s.seconds for a in contender.attempts[depth.tokens] for s in a.steps)
         test = SubElement(suite, "testcase", classname=name, name=f"holds {depth.tokens:,} tokens")
@@ -67,6 +69,18 @@ def _suite(root: Element, name: str, contender: Contender) -> Element:
         elif depth.verdict != "held":
             SubElement(test, "skipped", message=message)
     return suite
+
+
+def _add_tasks(suite: Element, name: str, contender: Contender) -> None:
+    """An outside agent's task is a test, which fails if any attempt did."""
+    for task, own in agents.attempts_by_task(contender).items():
+        test = SubElement(suite, "testcase", classname=name, name=line(task))
+        test.set("time", f"{sum(step.seconds for a in own for step in a.steps):.3f}")
+        if failed := sum(not attempt.passed for attempt in own):
+            message = f"{failed} of {len(own)} attempts failed"
+            SubElement(test, "failure", type="task", message=message).text = agents.failures_of(own)
+        elif not own:
+            SubElement(test, "skipped", message="not attempted")
 
 
 def _message(contender: Contender, depth: Depth) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from leadline.probe.records import BASELINE
-from leadline.report import tables
+from leadline.report import agents, tables
 from leadline.report.comparison import Comparison, Contender, level_name
 from leadline.report.headline import headline
 from leadline.report.ranking import Ranking, Standing
@@ -23,7 +23,9 @@ _MARKUP = re.compile(
 def render(comparisons: Sequence[Comparison]) -> str:
     blocks = [block for comparison in comparisons for block in _comparison(comparison)]
     terms = (f"- **{term}.** {meaning}" for term, meaning in METHOD.items())
-    return "\n\n".join([*filter(None, blocks), "## Terms", "\n".join(terms)]) + "\n"
+    if not all(comparison.of_agents for comparison in comparisons):
+        blocks += ["## Terms", "\n".join(terms)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _escaped(text: str) -> str:
@@ -38,7 +40,7 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
     yield f"# {_escaped(advice.title)}"
     yield _escaped(advice.lead)
     yield _bullets(advice.remarks)
-    if len(comparison.contenders) > 1:
+    if len(comparison.contenders) > 1 and not comparison.of_agents:
         yield _table(tables.overview(comparison), "##")
         yield from _ranking(ranking) if ranking.levels else ()
         yield from (_table(table, "##") for table in tables.kv_caches(comparison, ranking))
@@ -47,10 +49,7 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
         yield f"## {_escaped(contender.label)}"
         yield _escaped(tables.facts(contender))
         yield _bullets(tables.notes(contender))
-        for make in (
-            *(tables.depths, tables.guarded, tables.failures, tables.positions),
-            *(tables.pass_k, tables.tasks, tables.timing, _losses),
-        ):
+        for make in [agents.tasks] if comparison.of_agents else _RUN_TABLES:
             yield _table(make(contender), "###")
 
 
@@ -99,3 +98,9 @@ def _losses(contender: Contender) -> Table:
     ]
     note = f"The first {LOSSES} of {len(losses):,}." if losses[LOSSES:] else ""
     return Table(f"Cases lost at {depth:,}", ["Case", "Kind", "Reason", "Reply"], rows, note)
+
+
+_RUN_TABLES = (
+    *(tables.depths, tables.guarded, tables.quoting, tables.failures, tables.positions),
+    *(tables.pass_k, tables.tasks, tables.timing, _losses),
+)

@@ -22,6 +22,7 @@ def render(comparisons: Sequence[Comparison], kind: str) -> bytes:
             for text in (advice.lead, *advice.remarks):
                 canvas.paragraph(MARGIN, text, 14, color=MUTED)
             canvas.bottom += 16
-            draw_curve(canvas, comparison, advice.picks, MARGIN)
+            if not comparison.of_agents:
+                draw_curve(canvas, comparison, advice.picks, MARGIN)
             canvas.bottom += 18
         return canvas.save(kind)

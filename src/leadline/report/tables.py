@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from rich.filesize import decimal
 
 from leadline.probe.records import BASELINE
-from leadline.probe.summary import Depth, Result
+from leadline.probe.summary import Depth, Result, Score
 from leadline.report.comparison import CONDITIONS, Comparison, Contender, depth_name, level_name
 from leadline.report.ranking import Ranking
 from leadline.report.text import MISSING, duration, line, listed, number, p_value, percent, tally
@@ -156,6 +156,19 @@ def guarded(contender: Contender) -> Table:
     return Table("Through the guard", header, rows)
 
 
+def quoting(contender: Contender) -> Table:
+    rows: list[list[Cell | str]] = [
+        [
+            Cell(number(trial.tokens) if trial.tokens is not None else "The default"),
+            *(_with_interval(trial), str(trial.gained), str(trial.lost), p_value(trial.p_value)),
+            "chosen" if trial.chosen else "",
+        ]
+        for trial in contender.summary.recall
+    ]
+    note = "The most tokens that the guard may quote. Gains and losses are against the default."
+    return Table("How much to quote", ["Tokens", "Score", "Gained", "Lost", "p", ""], rows, note)
+
+
 def failure_kinds(contenders: Sequence[Contender]) -> list[str]:
     """Commonest first."""
     counts = (
@@ -250,6 +263,10 @@ def facts(contender: Contender) -> str:
         f"replies up to {number(settings.max_tokens)} tokens",
         *([] if summary.exact else ["estimated token counts"]),
     ]
+    if not summary.depths:  # An outside agent has no window, filler or sampling of ours.
+        parts[1:] = [
+            f"{settings.samples} attempts at each, of at most {duration(settings.timeout)}"
+        ]
     state = "" if summary.finished else ", unfinished"
     return line(
         f"Run {summary.run}, begun {started:%Y-%m-%d %H:%M} UTC{state}: {', '.join(parts)}."
@@ -279,7 +296,7 @@ def _judged(result: Result) -> Cell:
     return Cell(percent(result.score), ", ".join(filter(None, (verdict, missing))), verdict)
 
 
-def _with_interval(result: Result) -> Cell:
+def _with_interval(result: Score) -> Cell:
     low, high = result.interval
     return Cell(percent(result.score), f"{100 * low:.0f} to {high:.0%}" if result.cases else "")
 

@@ -31,6 +31,8 @@ class Overview:
             yield Text(advice.title, "bold")
             yield Text("\n".join([advice.lead, *advice.remarks]))
             yield Text()
+            if comparison.of_agents:
+                continue
             if len(comparison.contenders) == 1:
                 yield _bars(comparison.contenders[0], options)
             else:

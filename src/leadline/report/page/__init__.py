@@ -7,7 +7,7 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from leadline.report import tables
+from leadline.report import agents, tables
 from leadline.report.charts.bars import draw_failures, draw_times
 from leadline.report.charts.canvas import Canvas, drawing
 from leadline.report.charts.curve import draw_curve
@@ -41,6 +41,7 @@ def render(comparisons: Sequence[Comparison]) -> str:
             method=METHOD,
             version=version("leadline"),
             tables=tables,
+            agents=agents,
             Ranking=Ranking,
             curves=_curves,
             failure_chart=_failure_chart,

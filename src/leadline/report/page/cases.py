@@ -71,9 +71,10 @@ class _Packer:
         }
         for attempt in sorted(attempts, key=lambda attempt: attempt.sample):
             grid[attempt.case][attempt.guarded, attempt.depth].append(self._attempt(attempt))
+        name = depth_name if self._run.summary.depths else lambda _: "Attempts"
         return {
             "label": self._contender.label,
-            "columns": [{"name": depth_name(depth), "guarded": guarded} for guarded, depth in keys],
+            "columns": [{"name": name(depth), "guarded": guarded} for guarded, depth in keys],
             "cases": [self._case(case) | {"cells": [*grid[case.id].values()]} for case in cases],
             "openings": self._openings,
             "messages": list(self._messages),
@@ -86,7 +87,7 @@ class _Packer:
         return {
             "id": visible(case.id),
             "prompt": visible(case.prompt[:300]),
-            "task": bool(world),
+            "task": bool(world and self._run.summary.depths),  # An agent has one step.
             "turns": self._number(self._turns(case, [])),
             "expected": visible(json.format(json.encode(wanted)).decode()),
             "facts": [[visible(fact), self._plan.facts_of(case.id)[fact]] for fact in case.facts],
@@ -144,7 +145,9 @@ class _Packer:
             # Filler tools are JSON already, and decoding them again for each head is slow.
             settings = self._plan.settings
             extra = passages if (settings.filler, settings.mode) == ("tools", "native") else 0
-            request = build(self._plan, replace(case, history=[], world=None), passages - extra)
+            request = build(
+                self._plan, replace(case, history=[], progress=[], world=None), passages - extra
+            )
             own = self._lines.spans(json.encode(tool).decode() for tool in request.tools)
             tools = own + self._filler(extra)
             messages = tuple(request.messages[:-1])

@@ -67,8 +67,8 @@ function filters(run) {
   const kinds = run.cases.flatMap((row) => row.cells.flat().map((attempt) => attempt.kind));
   const has = (test) => (row) => row.cells.some((attempts) => attempts.some(test));
   return new Map([
-    ["All cases, lost ones first", () => true],
-    ["Lost with depth", (row) => row.lost > 0],
+    [run.columns[1] ? "All cases, lost ones first" : "All cases", () => true],
+    ...(run.columns[1] ? [["Lost with depth", (row) => row.lost > 0]] : []),
     ["Any failure", has((attempt) => attempt.status === "failed")],
     ...[...new Set(kinds)]
       .filter((kind) => kind !== "ok")
