@@ -49,7 +49,11 @@ def run(bench: Bench) -> Json:
             Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # Forgets the peak so far.
             status, seconds = _send(url, content, encoding)
             timed(url, bench.small(name, 1))  # It still serves.
-            figures[name] = {"status": status, "seconds": seconds, "peak_mb": _peak(process)}
+            figures[name] = {
+                "status": status,
+                "seconds": seconds,
+                "peak_mb": peak_megabytes(process),
+            }
     holds = all(f["status"] == 413 and f["seconds"] < QUICK_SECONDS for f in figures.values())
     return figures | {"holds": holds}
 
@@ -62,6 +66,6 @@ def _send(url: str, content: bytes | Iterable[bytes], encoding: str | None) -> t
         return link.getresponse().status, round(time.perf_counter() - start, 2)
 
 
-def _peak(process: psutil.Process) -> int:
+def peak_megabytes(process: psutil.Process) -> int:
     status = Path(f"/proc/{process.pid}/status").read_text()
     return round(int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6)

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from leadline.backends import Backend, Listing
-from leadline.backends.vectors import EmbedRequest, Vectors
+from leadline.conversation.embedding import EmbedRequest, Vectors
 from leadline.conversation import Receipt, Reply, Request, Sizes
 from leadline.guard.exchange import Answer, Runner
 from leadline.guard.exchange.embeddings import embed

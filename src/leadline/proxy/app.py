@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from leadline.dialects import DIALECTS
+from leadline.dialects import DIALECTS, embeddings
 from leadline.guard import Router
-from leadline.proxy import embeddings, listing
+from leadline.proxy import listing
 from leadline.proxy.access import Access
 from leadline.proxy.bodies import Bodies, Body
+from leadline.proxy.embeddings import Embedding
 from leadline.proxy.generation import Generation, count_tokens
 from leadline.proxy.incoming import Incoming, as_error, error_response
 from leadline.proxy.lifecycle import Lifecycle
@@ -49,7 +50,7 @@ def build_app(
         return await lifecycle.run(Generation(incoming, settings.keep_alive, recorder))
 
     async def embed(incoming: Incoming) -> web.StreamResponse:
-        return await lifecycle.run(embeddings.Embedding(incoming))
+        return await lifecycle.run(Embedding(incoming))
 
     posts: dict[str, Route] = {
         **dict.fromkeys(DIALECTS, generate),

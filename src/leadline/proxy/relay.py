@@ -9,8 +9,7 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from leadline.backends import Backend
 from leadline.backends.http import stream_headers
 from leadline.conversation import BadRequest, UnknownModel, Unsupported
-from leadline.dialects import DIALECTS, body
-from leadline.proxy import embeddings
+from leadline.dialects import DIALECTS, body, embeddings
 from leadline.proxy.incoming import Incoming
 
 _RUNS_A_MODEL = re.compile(

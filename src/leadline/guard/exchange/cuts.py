@@ -29,10 +29,10 @@ class PromptCut(UpstreamError):
 
 def shows_cut(usage: Usage | None, request: Request, counted: int, *, exact: bool) -> bool:
     """Whether the server's count is too low for the request, which Leadline has `counted`."""
-    if not usage or not 0 < usage.prompt_tokens < counted * _EXACT_SHARE - _SLACK:
+    if not usage or not usage.prompt_tokens:
         return False
-    # An estimate runs high by an unknown amount, but every word takes at least one token.
-    return exact or usage.prompt_tokens < _words(request)
+    # An estimate is off by an unknown amount, but every word takes at least one token.
+    return usage.prompt_tokens < (counted * _EXACT_SHARE - _SLACK if exact else _words(request))
 
 
 async def check_whole(backend: Backend, plan: Plan, usage: Usage | None) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from leadline.backends import Backend
-from leadline.backends.vectors import EmbedRequest, Head, Input, Vectors
+from leadline.backends.vectors import Head
+from leadline.conversation.embedding import EmbedRequest, Input, Vectors
 from leadline.conversation import Flag, Json, Overflow, Receipt
 from leadline.conversation.codes import FlagCode
 from leadline.guard.settings import Settings
