@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 
 from leadline.backends import Backend, Listing
-from leadline.conversation.embedding import EmbedRequest, Vectors
 from leadline.conversation import Receipt, Reply, Request, Sizes
+from leadline.conversation.embedding import EmbedRequest, Vectors
 from leadline.guard.exchange import Answer, Runner
 from leadline.guard.exchange.embeddings import embed
 from leadline.guard.jobs.aiding import Aiding

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from leadline.backends import Backend
 from leadline.backends.vectors import Head
-from leadline.conversation.embedding import EmbedRequest, Input, Vectors
 from leadline.conversation import Flag, Json, Overflow, Receipt
 from leadline.conversation.codes import FlagCode
+from leadline.conversation.embedding import EmbedRequest, Input, Vectors
 from leadline.guard.settings import Settings
 from leadline.tokens.counter import Estimate
 
