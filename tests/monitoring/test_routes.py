@@ -11,8 +11,8 @@ from leadline.conversation.flag_meanings import MEANINGS
 from leadline.proxy.metrics import MOST_MODELS, Metrics
 from leadline.store import default_path
 from leadline.store.ledger import Entry, Tokens
-from tests.monitoring.conftest import ODD_NAME
-from tests.proxy.stack import WINDOW, client, history, stack_on
+from tests.monitoring.conftest import ODD_NAME, REPLY
+from tests.proxy.stack import WINDOW, client, history, stack_on, user
 from tests.support.proxy import proxy_for
 
 ROUTES = ["", "page.js", "activity", "models", "runs/1", "health", "ready", "metrics"]
@@ -128,3 +128,15 @@ def test_both_servers_show_the_window_that_a_request_gets(server, ollama):
             stack.chat(max_tokens=2)
             shown = stack.http.post("/api/show", json={"model": engine.model}).json()
         assert shown["model_info"][f"{key}.context_length"] == window
+
+
+def test_recorded_text_is_set_beside_the_right_message(server, tmp_path):
+    again = [user("Go on. " + "Nothing more. " * 6), {"role": "assistant", "content": "Yes."}]
+    with stack_on(server, record=str(tmp_path), recall=False) as stack:
+        reply = stack.chat([*again * 30, user("And now?")])
+        shown = stack.http.get(f"/leadline/requests/{reply.headers['X-Request-Id']}/text").json()
+        forwarded = [[m["role"], m["content"]] for m in stack.tap.sent[0]["messages"]]
+    stretches = shown["stretches"]
+    assert sum(len(stretch["sent"]) for stretch in stretches) == 61
+    assert [m for s in stretches for m in s["sent" if s["same"] else "got"]] == forwarded
+    assert stretches[-1]["sent"][-1] == ["user", "And now?"] and shown["reply"] == REPLY

@@ -1,8 +1,12 @@
+import gzip
+from pathlib import Path
+
 import pytest
 
 from leadline.conversation import BadRequest, Usage
-from leadline.store import Store
+from leadline.store import Store, default_path
 from leadline.store.ledger import Entry, Ledger, Tokens
+from leadline.store.ledger_search import Finder, Search
 
 
 def entry(number, model="m", original=None, **fields):
@@ -74,3 +78,20 @@ def test_the_file_stops_growing(store):
 )
 def test_outcomes(fields, outcome):
     assert entry(1, **fields).outcome == outcome
+
+
+def test_a_released_stores_requests_can_be_searched():
+    packed = Path(__file__).parent / "released" / "0.1.0.db.gz"
+    default_path().write_bytes(gzip.decompress(packed.read_bytes()))
+    with Store() as store:
+        entries = Ledger(store).latest(999)[0]
+        assert len({entry.outcome for entry in entries}) > 1
+        for old in entries:
+            search = Search(
+                outcome=old.outcome,
+                flag=next(iter(old.flags), None),
+                text=old.error or old.id,
+                since=old.time - 0.001,
+                until=old.time + 0.001,
+            )
+            assert old in Finder(store, search).entries(999, 999).values()

@@ -10,8 +10,8 @@ from leadline.store.profiles import stored_name
 ANY_FLAG = "any"
 
 _TESTS = {
-    "text": "(instr(id, :text) = 1 OR instr(conversation, :text) = 1 OR instr(model, :text) "
-    "OR instr(codes, :text) OR outcome = :text)",
+    "text": "(instr(id, :text) = 1 OR instr(model, :text) OR instr(codes, :text) "
+    "OR :text IN (outcome, conversation, substr(conversation, -8)))",
     "outcome": "outcome = :outcome",
     "flag": f"""((:flag = '{ANY_FLAG}' AND flagged) OR instr(codes, '"' || :flag || '"'))""",
     "since": "time >= :since",
@@ -24,7 +24,8 @@ class Search(Struct, frozen=True, kw_only=True):
     """A request must pass every test that isn't None."""
 
     text: str | None = None
-    """The start of an id, a part of a model's name or of a code, or an outcome."""
+    """The start of an id, a part of a model's name or of a code, an outcome, or a conversation's
+    id, whole or as the page shortens it."""
     outcome: str | None = None
     flag: str | None = None
     since: float | None = None

@@ -20,7 +20,7 @@ _ROLES = {letter: role for role, letter in _LETTERS.items()}
 _USUAL_REASONS: dict[Fate, str] = {
     "kept": "",
     "shrunk": "There was room for only a part.",
-    "evicted": "There was no room, and nothing is quoted or logged in its place.",
+    "evicted": "There was no room for it.",
     "unsent": "The request ended before a prompt was ready.",
 }
 

@@ -1,6 +1,6 @@
 """A recorded request, laid out so that what the client sent stands beside what the model got."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from difflib import SequenceMatcher
 
 from leadline.conversation import BadRequest, Json, Message
@@ -17,12 +17,22 @@ def compared(recordings: Recorder, request_id: str) -> Json:
             "This request's text isn't recorded. Only chats are, while --record is on, and the "
             "oldest are deleted."
         )
-    sent, got = _spelled(found.sent), _spelled(found.forwarded)
+    # The matcher prefers the first of two equal messages, but it is the newest that are kept.
+    sent, got = found.sent[::-1], found.forwarded[::-1]
+    matcher = SequenceMatcher(None, list(map(_identity, sent)), list(map(_identity, got)))
     stretches = [
-        {"same": change == "equal", "sent": sent[a:b], "got": [] if change == "equal" else got[c:d]}
-        for change, a, b, c, d in SequenceMatcher(None, sent, got).get_opcodes()
+        {
+            "same": change == "equal",
+            "sent": _spelled(sent[a:b][::-1]),
+            "got": [] if change == "equal" else _spelled(got[c:d][::-1]),
+        }
+        for change, a, b, c, d in reversed(matcher.get_opcodes())
     ]
     return {"stretches": stretches, "reply": found.reply and visible(spelled_reply(found.reply))}
+
+
+def _identity(message: Message) -> Hashable:
+    return message.role, message.text, message.calls, message.call_id
 
 
 def _spelled(messages: Sequence[Message]) -> list[tuple[str, str]]:

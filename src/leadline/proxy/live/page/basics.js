@@ -5,7 +5,7 @@ import { make } from "./dom.js";
 const PATIENCE = 8000; // Milliseconds until an unanswered request counts as lost.
 
 export const OUTCOMES = {
-  whole: "Nothing was left out.",
+  whole: "Leadline left nothing out.",
   compacted: "It was too long, so Leadline left some of it out.",
   refused: "Leadline or the server wouldn't take it.",
   failed: "The server or Leadline failed.",

@@ -6,8 +6,8 @@ import { recordedText } from "./recorded.js";
 
 export const PARTS = ["head", "kept", "recalled", "marker"];
 const FATES = {
-  kept: "the model got all of it",
-  shrunk: "the model got a part",
+  kept: "forwarded whole",
+  shrunk: "forwarded in part",
   recalled: "left out, but quoted in whole or in part",
   logged: "left out, but named in the log of the work",
   evicted: "left out",
