@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from leadline.backends import ollama_protocol, openai_protocol
+from leadline.backends.ollama import protocol as ollama_protocol
+from leadline.backends.openai import protocol as openai_protocol
 from leadline.conversation import LeadlineError
 from leadline.dialects import DIALECTS
 from tests.dialects.exchange import (

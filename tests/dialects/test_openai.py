@@ -2,7 +2,8 @@ import pytest
 from openai.types import Completion
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
-from leadline.backends import ollama_protocol, openai_protocol
+from leadline.backends.ollama import protocol as ollama_protocol
+from leadline.backends.openai import protocol as openai_protocol
 from leadline.conversation import BadRequest, Reply, Unreachable, Unsupported
 from leadline.dialects.openai import wire
 from tests.dialects.exchange import (

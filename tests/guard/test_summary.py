@@ -48,7 +48,7 @@ def stack(summariser=keeps_codes, window=600, **settings):
 @pytest.mark.parametrize("shape", ["chat", "paste", "raw"])
 def test_a_fact_in_the_middle_of_any_span_comes_through_the_summariser(shape, words):
     text = f"{prose(words // 2, 1)}\n{FACT}\n{prose(words // 2, 2)}\nSo?"
-    with stack(recall=False) as (post, main, small):
+    with stack(recall=False, documents="excerpt") as (post, main, small):
         if shape == "raw":
             reply = post("/api/generate", prompt=text, stream=False)
         else:
@@ -56,7 +56,7 @@ def test_a_fact_in_the_middle_of_any_span_comes_through_the_summariser(shape, wo
             if shape == "chat":
                 messages[len(messages) // 2]["content"] += f"\n{FACT}"
             reply = post(messages=messages)
-    assert codes(reply) == ["digest_added"]
+    assert "digest_added" in codes(reply)
     assert any(FACT in ask.prompt for ask in small.asks)
     assert all(ask.tokens + ask.body["max_tokens"] <= 600 for ask in small.asks)
     [sent] = main.asks

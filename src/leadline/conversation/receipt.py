@@ -42,8 +42,8 @@ class Reading(Struct, frozen=True):
     """How much of the document the model was shown, from 0 to 1."""
     parts: int = 1
     calls: int = 1
-    prompt_tokens: int = 0
-    """The sum over all the calls. The receipt's other counts are those of the largest."""
+    largest_prompt: int = 0
+    """The tokens of the largest call. A reading's `forwarded_tokens` is the sum over them all."""
 
 
 class Receipt(Struct, kw_only=True):

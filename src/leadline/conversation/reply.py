@@ -9,6 +9,13 @@ from leadline.conversation.request import Json, ToolCall
 
 Finish = Literal["stop", "length"]
 
+NOTICE_START = "[Leadline: "
+
+
+def notice(text: str) -> str:
+    """A line for the person, marked so that it is known again in a client's history."""
+    return f"{NOTICE_START}{text}]\n\n"
+
 
 class Usage(Struct, frozen=True):
     """The server's own figures. None is a figure that it didn't give."""
@@ -25,6 +32,8 @@ class Usage(Struct, frozen=True):
 class Reply(Struct, frozen=True, kw_only=True):
     text: str = ""
     thinking: str = ""
+    notice: str = ""
+    """Leadline's own lines for the person. They go in the reasoning channel, if there is one."""
     calls: tuple[ToolCall, ...] = ()
     """Always whole calls, even where the server streams them in fragments."""
     logprobs: Sequence[Json] = ()
@@ -44,6 +53,7 @@ class Reply(Struct, frozen=True, kw_only=True):
         return cls(
             text="".join(piece.text for piece in pieces),
             thinking="".join(piece.thinking for piece in pieces),
+            notice="".join(piece.notice for piece in pieces),
             calls=tuple(call for piece in pieces for call in piece.calls),
             logprobs=[entry for piece in pieces for entry in piece.logprobs],
             finish=next((piece.finish for piece in reversed(pieces) if piece.finish), None),

@@ -34,8 +34,8 @@ class AnthropicMessages(Dialect):
 
     def whole(self, reply: Reply, receipt: Receipt) -> bytes:
         blocks: list[Json] = []
-        if reply.thinking:
-            blocks.append({"type": "thinking", "thinking": reply.thinking, "signature": _SIGNATURE})
+        if thinking := self._thinking(reply):
+            blocks.append({"type": "thinking", "thinking": thinking, "signature": _SIGNATURE})
         if reply.text:
             blocks.append({"type": "text", "text": reply.text})
         blocks += map(_tool_use, reply.calls)
@@ -48,7 +48,7 @@ class AnthropicMessages(Dialect):
 
     def piece(self, piece: Reply, receipt: Receipt) -> bytes:
         events = b""
-        for kind, text in (("thinking", piece.thinking), ("text", piece.text)):
+        for kind, text in (("thinking", self._thinking(piece)), ("text", piece.text)):
             if text and self._open_block != kind:
                 signature = {"signature": ""} if kind == "thinking" else {}
                 events += self._start({"type": kind, kind: ""} | signature)
@@ -73,6 +73,10 @@ class AnthropicMessages(Dialect):
 
     def fail(self, error: LeadlineError) -> bytes:
         return named_event("error", error=self.error(error)["error"])
+
+    def _thinking(self, reply: Reply) -> str:
+        """A notice goes only to a client that asked for thinking. Others read the first block."""
+        return (reply.notice if self.request.think else "") + reply.thinking
 
     def _message(self, blocks: list[Json], usage: Usage) -> Json:
         return {

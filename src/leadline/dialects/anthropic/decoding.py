@@ -10,6 +10,7 @@ from leadline.dialects import parts
 from leadline.dialects.anthropic.tools import Choice, Tool, Toolbox, read_choice
 from leadline.dialects.anthropic.turns import Text, Turn, read_turn
 from leadline.dialects.body import read, untranslatable
+from leadline.dialects.notices import without_notices
 from leadline.dialects.settings import Settings, read_settings
 
 
@@ -53,7 +54,7 @@ def decode(body: Json, route: str) -> Request:
     toolbox = Toolbox(typed.tools or ())
     for index, turn in enumerate(typed.messages):
         for message in read_turn(turn, toolbox):
-            messages.append(message)
+            messages.append(without_notices(message))
             origins.append(index)
     if not messages:
         raise BadRequest("Invalid request: `messages` holds nothing to answer.")

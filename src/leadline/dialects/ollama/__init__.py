@@ -10,6 +10,7 @@ from msgspec import Struct, json
 from leadline.conversation import Json, Kind, LeadlineError, Message, Receipt, Reply, Request
 from leadline.dialects.base import Dialect, given, with_receipt
 from leadline.dialects.body import read, unmodelled
+from leadline.dialects.notices import without_notices
 from leadline.dialects.ollama import wire
 from leadline.dialects.settings import read_options
 
@@ -66,10 +67,12 @@ class _Ollama(Dialect):
         return {"error": str(error), "code": error.code}
 
     def whole(self, reply: Reply, receipt: Receipt) -> bytes:
-        if reply.route == self.route and not reply.usage_edited:
+        if reply.route == self.route and not (reply.usage_edited or reply.notice):
             return with_receipt(reply.wire, receipt)
         if reply.route == self.route:
             body = json.decode(reply.wire)
+            if reply.notice:
+                body.get("message", body)["thinking"] = reply.notice + reply.thinking
         else:
             reason = reply.finish if self.request.messages else "load"
             body = self._body(reply) | {"done": True, "done_reason": reason}
@@ -80,7 +83,7 @@ class _Ollama(Dialect):
         if piece.route == self.route:
             self._closed = piece.finish is not None
             return (self.whole(piece, receipt) if self._closed else piece.wire) + b"\n"
-        if piece.text or piece.thinking or piece.calls:
+        if piece.text or piece.thinking or piece.notice or piece.calls:
             return json.encode(self._body(piece)) + b"\n"
         return b""
 
@@ -113,13 +116,12 @@ class OllamaChat(_Ollama):
     @classmethod
     def decode(cls, body: Json) -> Request:
         typed = read(body, _ChatBody)
-        messages = list(map(wire.read_message, typed.messages or (), body.get("messages") or ()))
-        return cls._request(body, typed, messages, "chat")
+        messages = map(wire.read_message, typed.messages or (), body.get("messages") or ())
+        return cls._request(body, typed, list(map(without_notices, messages)), "chat")
 
     def _content(self, reply: Reply) -> Json:
-        more = given(
-            thinking=reply.thinking or None, tool_calls=wire.write_calls(reply.calls) or None
-        )
+        thinking = reply.notice + reply.thinking
+        more = given(thinking=thinking or None, tool_calls=wire.write_calls(reply.calls) or None)
         return {"message": {"role": "assistant", "content": reply.text} | more}
 
 
@@ -139,4 +141,4 @@ class OllamaGenerate(_Ollama):
         return cls._request(body, typed, messages, "raw" if typed.raw else "chat")
 
     def _content(self, reply: Reply) -> Json:
-        return {"response": reply.text} | given(thinking=reply.thinking or None)
+        return {"response": reply.text} | given(thinking=reply.notice + reply.thinking or None)

@@ -20,6 +20,8 @@ class _OpenAI(Dialect):
     whole_object: ClassVar[str]
     chunk_object: ClassVar[str]
     _relayed = False
+    _begun = False
+    """A chunk of Leadline's own has given the stream its id and its role."""
 
     error = staticmethod(openai_error)
 
@@ -34,7 +36,7 @@ class _OpenAI(Dialect):
         self._relayed = piece.route == self.route
         if self._relayed:
             chunk = self._relay(piece)
-        elif piece.text or piece.thinking or piece.calls or piece.finish:
+        elif piece.text or piece.thinking or piece.calls or piece.finish or self._notice(piece):
             chunk = json.encode(self._body(self.chunk_object, [self._choice(piece, streamed=True)]))
         else:
             return b""
@@ -54,9 +56,25 @@ class _OpenAI(Dialect):
         return _event(json.encode(self.error(error)))
 
     def _relay(self, reply: Reply) -> bytes:
-        if not (reply.usage_edited and reply.usage):
+        if not (reply.usage_edited or self._begun or self._notice(reply)):
             return reply.wire
-        return json.encode(json.decode(reply.wire) | {"usage": wire.write_usage(reply.usage)})
+        body: Json = json.decode(reply.wire)
+        if reply.usage_edited and reply.usage:
+            body["usage"] = wire.write_usage(reply.usage)
+        if (
+            self._begun
+        ):  # Clients drop a chunk with another id, and join a second role to the first.
+            body["id"] = f"{self.id_prefix}-{self.request_id}"
+        for choice in body.get("choices") or ():
+            if self._begun:
+                (choice.get("delta") or {}).pop("role", None)
+            elif self._notice(reply) and choice.get("message"):
+                choice["message"] |= _reasoning(reply.notice + reply.thinking)
+        return json.encode(body)
+
+    def _notice(self, reply: Reply) -> str:
+        """A completion has no reasoning channel."""
+        return ""
 
     def _body(self, name: str, choices: list[Json]) -> Json:
         return {
@@ -77,20 +95,20 @@ class OpenAIChat(_OpenAI):
     whole_object = "chat.completion"
     chunk_object = "chat.completion.chunk"
     _calls = 0
-    _begun = False
 
     @classmethod
     def decode(cls, body: Json) -> Request:
         return decoding.decode_chat(body, cls.route)
+
+    def _notice(self, reply: Reply) -> str:
+        return reply.notice
 
     def _choice(self, reply: Reply, *, streamed: bool) -> Json:
         calls = wire.write_calls(reply.calls)
         message = given(
             role=None if self._begun else "assistant",
             content=reply.text,
-            # Clients look for thinking under either name.
-            reasoning=reply.thinking or None,
-            reasoning_content=reply.thinking or None,
+            **_reasoning(reply.notice + reply.thinking),
             tool_calls=[c | {"index": i} for i, c in enumerate(calls, self._calls)] or None,
         )
         self._begun = True
@@ -117,6 +135,11 @@ class OpenAICompletion(_OpenAI):
     def _choice(self, reply: Reply, *, streamed: bool) -> Json:
         odds = wire.write_completion_logprobs(reply.logprobs) if reply.logprobs else None
         return {"index": 0, "text": reply.text, "logprobs": odds, "finish_reason": reply.finish}
+
+
+def _reasoning(text: str) -> Json:
+    """Clients look for thinking under either name."""
+    return {"reasoning": text, "reasoning_content": text} if text else {}
 
 
 def _event(data: bytes) -> bytes:

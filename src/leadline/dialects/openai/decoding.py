@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from leadline.conversation import Json, Message, Request, Unsupported
 from leadline.dialects.body import read
+from leadline.dialects.notices import without_notices
 from leadline.dialects.openai import wire
 from leadline.dialects.settings import Settings, read_settings
 
@@ -48,10 +49,11 @@ class _CompletionBody(_Body, kw_only=True):
 
 def decode_chat(body: Json, route: str) -> Request:
     typed = read(body, _ChatBody)
+    messages = map(wire.read_message, typed.messages, body["messages"])
     effort = typed.reasoning_effort or (typed.reasoning or Reasoning()).effort
     return replace(
         read_settings(body, typed, route, effort),
-        messages=list(map(wire.read_message, typed.messages, body["messages"])),
+        messages=list(map(without_notices, messages)),
         tools=typed.tools or (),
         tool_choice=typed.tool_choice,
         schema=read_format(typed.response_format),

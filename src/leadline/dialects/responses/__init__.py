@@ -70,7 +70,10 @@ class OpenAIResponses(Dialect):
         return decoding.decode(self.request.wire, self.route)[1]
 
     def _add(self, piece: Reply) -> None:
-        self._output.write("reasoning", piece.thinking)
+        # A notice goes only to a client that asked for reasoning. Others read the first item.
+        think = self.request.think
+        asked = bool(self.request.wire.get("reasoning")) if think is None else think
+        self._output.write("reasoning", (piece.notice if asked else "") + piece.thinking)
         self._output.write("message", piece.text)
         for call in piece.calls:
             self._output.call(self._toolbox.item(call))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from leadline.conversation import Attachment, Json, Message, Role, ToolCall
 from leadline.dialects import parts
 from leadline.dialects.body import untranslatable
+from leadline.dialects.notices import without_notices
 from leadline.dialects.pins import is_pinned
 from leadline.dialects.responses.tools import SEARCH, Tool, Toolbox, custom_arguments, flat_name
 
@@ -151,7 +152,8 @@ def _reply(steps: Sequence[_Step]) -> Message:
             text = custom_arguments(step.input) if type(step) is _CustomCall else step.arguments
             calls.append(ToolCall(flat_name(step.namespace, step.name), text or "{}", step.call_id))
     pinned = any(is_pinned(step.leadline) for step in steps)
-    return Message("assistant", "\n".join(texts), "\n".join(thoughts), tuple(calls), pinned=pinned)
+    reply = Message("assistant", "\n".join(texts), "\n".join(thoughts), tuple(calls), pinned=pinned)
+    return without_notices(reply)
 
 
 def _join(content: str | Sequence[_Part]) -> parts.Content:
