@@ -92,8 +92,9 @@ class Planner:
         refused, correction = correction is not None, correction or Correction()
         settings = self.settings.for_model(request.model)
         observing = settings.policy == "observe"
+        request = self.backend.adapt(request)
         request = replace(
-            self.backend.adapt(request),
+            request,
             num_ctx=settings.num_ctx or request.num_ctx,
             think=False if settings.no_think and request.think is None else request.think,
             allow_cut=observing or request.allow_cut,
