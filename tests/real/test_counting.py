@@ -1,17 +1,19 @@
 """Leadline's count of a prompt beside the server's own."""
 
 import asyncio
+from uuid import uuid4
 
 import pytest
 from msgspec.structs import replace
 
 from leadline.backends import connect
-from leadline.backends.counting import learn_meter
-from leadline.conversation import UpstreamError
+from leadline.backends.counting import Source, learn_template
+from leadline.conversation import Request, UpstreamError
 from leadline.engine.ollama import weights_path
 from leadline.tokens.gguf import read_metadata
 from tests.support.servers import add_to_ollama, run_server
 from tests.support.toy import FAMILIES, cached, run_toy, toy_gguf, write_chain
+from tests.tokens import scripts
 from tests.tokens.chats import chats
 
 GO_TEMPLATE = """{{ range .Tools }}{{ json . }}
@@ -71,13 +73,16 @@ def test_a_real_model_evaluates_what_was_counted(request, kind):
     assert len(compare(engine.url, engine.model, evaluated, ["one line", "past thinking"])) == 2
 
 
-def test_the_tokenize_route_stands_in_for_the_vocabulary(llama_server):
+def test_a_vocabulary_that_is_out_of_reach_is_read_from_the_server(llama_server):
     async def run():
-        chat = chats(llama_server.model)["code"]
         async with connect(llama_server.url) as backend:
-            meter = await learn_meter(None, backend.counting(chat, 1024), chat.model)
-            assert meter.remote and meter.exact
-            assert await asyncio.to_thread(meter.total, chat) == await tokenized(backend, chat)
+            server = backend.counting(Request(model=llama_server.model), 1024)
+            meter = (await learn_template(Source(llama_server.model, uuid4().hex), server)).meter
+            assert meter.exact and not meter.remote
+            for text in scripts.SENTENCES.values():
+                assert meter.text(text) == await server.count_text(text)
+            chat = chats(llama_server.model)["code"]
+            assert meter.total(chat) == await tokenized(backend, chat)
 
     asyncio.run(run())
 

@@ -4,39 +4,14 @@ import asyncio
 
 import pytest
 
-from leadline.backends.counting import count_tools, learn_meter
+from leadline.backends.counting import count_tools
 from leadline.conversation import Message, Request, UpstreamError
 from leadline.tokens.vocabulary import Vocabulary
 from tests.tokens import small
 from tests.tokens.chats import chats
+from tests.tokens.standin import Server, learn
 
 CHATS = chats("m")
-
-
-class Server:
-    """Adds a BOS, and keeps every reply's thinking and every call's own text."""
-
-    window = 4096
-
-    def __init__(self, pre="gpt-2", *, tokenizes=False):
-        self.vocabulary, self.tokenizes = Vocabulary(small.metadata(pre)), tokenizes
-        self.counted = []
-
-    async def render(self, request):
-        turns = [f"<|start|>tools\n{request.tools}<|end|>"] if request.tools else []
-        for m in request.messages:
-            calls = "".join(f"[{call.name}({call.arguments})]" for call in m.calls)
-            thinking = f"({m.thinking})" if m.thinking else ""
-            turns.append(f"<|start|>{m.role}\n{thinking}{m.text}{calls}<|end|>")
-        return "".join(turns) + "<|start|>assistant\n"
-
-    async def count_text(self, text):
-        self.counted.append(text)
-        return 1 + self.vocabulary.count(text)
-
-
-def learn(server, metadata):
-    return asyncio.run(learn_meter(metadata, server, "m"))
 
 
 def sizes(meter, server, chat):
@@ -81,27 +56,10 @@ def test_a_vocabulary_that_disagrees_with_the_server_is_not_called_exact(factor,
 
 
 @pytest.mark.parametrize("metadata", [None, {}, {"tokenizer.ggml.model": "rwkv"}])
-def test_with_no_vocabulary_and_no_route_the_count_is_an_estimate(metadata):
+def test_with_no_vocabulary_and_no_route_the_count_is_the_bound(metadata):
     meter = learn(Server(), metadata)
     assert not meter.exact and not meter.remote
     assert meter.message(Message("user", "word " * 100)) > 100
-
-
-def test_the_tokenize_route_is_asked_once_for_each_text():
-    server, chat = Server(tokenizes=True), CHATS["long"]
-
-    async def run():
-        meter = await learn_meter(None, server, "m")
-        assert meter.exact and meter.remote
-        first = await asyncio.to_thread(meter.total, chat)
-        server.counted.clear()
-        assert await asyncio.to_thread(meter.total, chat) == first
-        assert not server.counted
-        assert first == await server.count_text(await server.render(chat))
-        with pytest.raises(RuntimeError, match="event loop's own thread"):
-            meter.text("This would wait for ever.")
-
-    asyncio.run(run())
 
 
 def test_a_server_that_cannot_render_gets_cautious_costs():

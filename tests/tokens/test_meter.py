@@ -1,20 +1,30 @@
 import pytest
 
 from leadline.conversation import Attachment, Message, Request, ToolCall
-from leadline.tokens.counter import Estimate
+from leadline.tokens.bound import Bound
 from leadline.tokens.meter import Meter
 from leadline.tokens.spelling import STYLES, spell
 
 
 def test_an_image_costs_the_same_whatever_its_size():
-    meter = Meter(Estimate())
+    meter = Meter(Bound())
     image = Attachment("data:image/png;base64," + "A" * 1_000_000)
     bare = meter.message(Message("user", "Look."))
     assert meter.message(Message("user", "Look.", attachments=(image, image))) == bare + 2048
 
 
+def test_an_image_costs_what_the_server_was_seen_to_charge():
+    meter, image = Meter(Bound()), Attachment("data:image/png;base64,AAAA", tokens=70)
+    for kind in ("chat", "raw"):
+        bare, shown = (
+            meter.total(Request(model="", kind=kind, messages=[Message("user", attachments=some)]))
+            for some in [(), (image,)]
+        )
+        assert shown == bare + 70
+
+
 def test_thinking_counts_only_until_the_next_user_message():
-    meter = Meter(Estimate())
+    meter = Meter(Bound())
     step = Message("assistant", thinking="Hmm. " * 50, calls=(ToolCall("ls", "{}"),))
     loop = [Message("user", "Go."), step, Message("tool", "ok")]
     question = Message("user", "And?")

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from leadline.tokens.counter import Estimate
+from leadline.tokens.bound import Bound
 from leadline.tokens.vocabulary import Vocabulary
-from tests.tokens import small
-from tests.tokens.chats import CJK, PROSE, chats
+from tests.tokens import scripts, small
+from tests.tokens.chats import CJK, PROSE
 
 
 @pytest.fixture(scope="module", params=["qwen35", "gemma-4", "llama-bpe", "llama-spm"])
@@ -46,10 +46,23 @@ def test_decoding_gives_the_text_back(vocabulary):
     assert vocabulary.decode(vocabulary.encode(text)).removeprefix(" ") == text
 
 
-def test_the_estimate_is_seldom_low_and_never_by_much(vocabulary):
-    for chat in chats("").values():
-        text = "\n".join(m.text + "".join(c.arguments for c in m.calls) for m in chat.messages)
-        assert 0.97 <= Estimate().count(text) / vocabulary.count(text) <= 3
+def test_the_bound_is_never_below_the_true_count(vocabulary):
+    low = [text for text in scripts.texts() if Bound().count(text) < vocabulary.count(text)]
+    assert low == []
+
+
+def test_the_bound_is_within_twice_the_count_of_english_and_code(vocabulary):
+    for text in (PROSE, Path(scripts.__file__).with_name("standin.py").read_text("utf-8")):
+        assert Bound().count(text) < 2 * vocabulary.count(text)
+
+
+def test_a_text_that_grew_at_its_end_is_counted_only_there(monkeypatch):
+    vocabulary, text = Vocabulary(small.metadata()), "".join(f"line {n} " for n in range(30_000))
+    vocabulary.count(text)
+    read, encode = [], vocabulary._encode
+    monkeypatch.setattr(vocabulary, "_encode", lambda part: read.append(part) or encode(part))
+    assert vocabulary.count(text + "the end") == len(encode(text + "the end"))
+    assert sum(map(len, read)) < len(text) / 10
 
 
 def test_a_token_that_spans_a_space_is_found(name, vocabulary):
@@ -64,7 +77,7 @@ def test_special_tokens_typed_as_text_are_one_token():
 
 def test_half_an_emoji_counts_as_a_replacement_character():
     assert Vocabulary(small.metadata()).count("the\ud83d") == 4
-    assert Estimate().count("\ud83d") > 0
+    assert Bound().count("\ud83d") >= 3
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from collections.abc import (
     Sequence,
 )
 from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
 from typing import Any, ClassVar, Literal, TypeVar
 from weakref import WeakValueDictionary
 
@@ -20,14 +21,20 @@ from msgspec import json
 from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
-from leadline.backends.counting import CountingServer, count_tools
+from leadline.backends.counting import (
+    CountingServer,
+    Source,
+    Template,
+    count_tools,
+    counted,
+    learn_template,
+)
 from leadline.backends.facts import Listing, Manual, Model, Resident, Served
 from leadline.backends.http import Http
-from leadline.backends.template import Template, learn_template
 from leadline.backends.vectors import Head
 from leadline.conversation import Overflow, Reply, Request, UnknownModel, UpstreamError
 from leadline.conversation.embedding import EmbedRequest, Vectors
-from leadline.tokens.counter import Estimate
+from leadline.tokens.bound import Bound
 from leadline.tokens.meter import Meter
 
 T = TypeVar("T")
@@ -38,6 +45,9 @@ FRESH_SECONDS = 1.0
 SHORTEST_REPLY = 2
 """The least cap for Leadline's own calls. On a hybrid model, some llama-server builds abort when
 a prompt that was capped at one token is sent again."""
+
+
+_NO_METER = Meter(Bound())
 
 
 def unknown_model(name: str, known: Sequence[str]) -> UnknownModel:
@@ -72,6 +82,8 @@ class Backend(ABC):
 
     def __init__(self, http: Http) -> None:
         self.http, self.url = http, http.url
+        self.version = ""
+        """Set by a server that has no tokenize route, so that an upgrade is learned afresh."""
         self._models: TTLCache[Hashable, Model] = TTLCache(256, FRESH_SECONDS)
         self._templates: LRUCache[Hashable, Template] = LRUCache(4)
         self._tools: LRUCache[Hashable, int] = LRUCache(1024)
@@ -111,19 +123,19 @@ class Backend(ABC):
     async def model(self, request: Request) -> Model:
         """The facts for `request.model` under `request.num_ctx`. Loads the model if need be."""
         if only_unloads(request):  # Its facts would be of no use, and could take a load to learn.
-            meter = Meter(Estimate())
             return Model(
                 name=request.model,
                 digest="",
                 window=1,
                 trained_window=None,
                 thinks=False,
-                meter=meter,
+                meter=_NO_METER,
             )
         key = (
             request.model,
             request.num_ctx if self.takes_num_ctx else None,
             request.authorization,
+            request.tokenizer,
         )
 
         async def inspect() -> Model:
@@ -131,6 +143,17 @@ class Backend(ABC):
                 return await self._inspect(request)
 
         return await self._once(self._models, key, inspect)
+
+    async def counted(self, request: Request, model: Model) -> Model:
+        """The model, with a meter that is ready for `request`. No meter waits for the server.
+
+        Where only the server can count, it counts the messages now, under the request's own key.
+        """
+        if not model.meter.remote:
+            return model
+        async with self._using(request.model, request.authorization):
+            meter = await counted(model.meter, request, self.counting(request, model.window))
+        return replace(model, meter=meter)
 
     def forget(self) -> None:
         """Ask the server afresh for the next model's facts."""
@@ -253,13 +276,28 @@ class Backend(ABC):
         """The model's GGUF keys, vocabulary included, where they are in reach."""
         return None
 
-    async def _template(self, request: Request, digest: str, window: int) -> Template:
+    def _source(self, request: Request, digest: str, *names: str) -> Source:
+        """`names` are the server's names and paths for the model, to find its files by."""
+        identity, metadata = (
+            f"{self.kind} {self.version} {digest}",
+            partial(self._metadata, request),
+        )
+        return Source(request.model, identity, request.tokenizer, names, metadata)
+
+    def _known_template(self, request: Request, digest: str) -> Template | None:
+        return self._templates.get((digest, request.tokenizer, ""))
+
+    async def _template(
+        self, request: Request, digest: str, window: int, *names: str, sample: str = ""
+    ) -> Template:
+        """`sample` shows a change of template, on a server whose digest doesn't."""
+
         async def learn() -> Template:
             self._tools.clear()
-            server = self.counting(request, window)
-            return await learn_template(await self._metadata(request), server, request.model)
+            source = self._source(request, digest, *names)
+            return await learn_template(source, self.counting(request, window))
 
-        return await self._once(self._templates, digest, learn)
+        return await self._once(self._templates, (digest, request.tokenizer, sample), learn)
 
     async def _wait_until_gone(self, is_loaded: Callable[[], Awaitable[object]]) -> bool:
         self._models.clear()

@@ -15,8 +15,21 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OTHER_VARIABLES = ("CACHE", "CONDA_MIRROR", "CONFIG", "STORE", "TEST_DATA", "THREADS")
-_CHOICES = {"policy": ["compact", "strict", "observe"], "usage": ["server", "original"]}
+_OTHER_VARIABLES = (
+    "CACHE",
+    "CONDA_MIRROR",
+    "CONFIG",
+    "STORE",
+    "TEST_DATA",
+    "THREADS",
+    "LLAMA_SERVER",
+    "OLLAMA",
+)
+_CHOICES = {
+    "policy": ["compact", "strict", "observe"],
+    "usage": ["server", "original"],
+    "documents": ["read", "excerpt", "refuse"],
+}
 _TOKENS: dict[str, Any] = {"type": click.IntRange(1, 2**31), "metavar": "TOKENS"}
 
 
@@ -48,10 +61,26 @@ def guard_options(command: F) -> F:
             "What doesn't fit is compacted (the default), refused, or only reported.",
             type=click.Choice(_CHOICES["policy"], case_sensitive=False),
         ),
-        _option("--num-ctx", "Ollama's window, whatever clients ask for.", **_TOKENS),
+        _option(
+            "--num-ctx",
+            "Ollama's window, whatever clients ask for, or that of a server that tells none.",
+            **_TOKENS,
+        ),
+        _option(
+            "--tokenizer",
+            "Count with this tokenizer.json, GGUF file, folder or Hugging Face model.",
+            metavar="NAME",
+        ),
         _option("--reply-reserve", "The part of the window that is kept for the reply.", **_TOKENS),
         _option("--safe-depth", "Keep prompts within this, in place of a profile.", **_TOKENS),
         _option("--recall/--no-recall", "Quote evicted passages that a question needs (on)."),
+        _option("--recall-tokens", "The most to quote for one turn.", **_TOKENS),
+        _option(
+            "--documents",
+            "A document longer than the window is read in parts (the default), "
+            "answered from an excerpt, or refused.",
+            type=click.Choice(_CHOICES["documents"], case_sensitive=False),
+        ),
         _option("--summarize", "Add this model's digest of the evicted text.", metavar="MODEL"),
         _option("--embed-model", "Add this model's embeddings to recall.", metavar="MODEL"),
         _option("--no-think", "Turn thinking off for clients that don't ask for it.", is_flag=True),
@@ -74,6 +103,13 @@ def proxy_options(command: F) -> F:
             type=click.Choice(_CHOICES["usage"], case_sensitive=False),
         ),
         _option("--repair", "Retry an unstreamed reply once if it fails its checks.", is_flag=True),
+        _option("--warm/--no-warm", "Have an idle server read the next prompt's start (on)."),
+        _option(
+            "--record",
+            "Save conversations here, for `leadline suite make`. It writes prompts to disk.",
+            type=click.Path(file_okay=False),
+            metavar="FOLDER",
+        ),
         _option(
             "--keep-alive",
             "A stream that is silent for this long gets a keep-alive (5).",
@@ -101,7 +137,20 @@ def load_settings(options: Mapping[str, Any]) -> "ProxySettings":
     for name in ("upstream", "origin"):
         texts = fields.get(name, ())
         fields[name] = [part for text in texts for part in text.replace(",", " ").split()]
+    for table in (fields, *fields.get("models", {}).values()):
+        _find_tokenizer(table)
     return _typed(fields, ProxySettings, "The settings")
+
+
+def _find_tokenizer(table: dict[str, Any]) -> None:
+    """Puts the file in place of the name, so that a mistake shows before the first request."""
+    from leadline.tokens.files import named
+
+    if name := table.get("tokenizer"):
+        try:
+            table["tokenizer"] = str(named(name).absolute())
+        except (OSError, ValueError) as error:
+            raise click.UsageError(f"The tokenizer {name!r} can't be used: {error}.") from error
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -125,6 +174,9 @@ def _read_file(path: Path) -> dict[str, Any]:
         checked = _fields(overrides, per_model, where)
         typed = _typed(checked, Settings, where)
         fields["models"][model] = {name: getattr(typed, name) for name in checked}
+    for table in (fields, *fields.get("models", {}).values()):
+        if table.get("tokenizer") and (beside := path.parent / table["tokenizer"]).exists():
+            table["tokenizer"] = str(beside)
     return fields
 
 

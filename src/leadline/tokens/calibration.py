@@ -1,26 +1,34 @@
 """Checks a rebuilt vocabulary against the server's own count.
 
 A GGUF file only names its rule for splitting words, sometimes just as `default`, and engines
-read that name differently. So each known rule is tried on two texts that tell them apart.
+read that name differently. So each known rule is tried on a few texts that tell them apart.
 """
 
-import ctypes
-import sys
 from collections.abc import Mapping
-from typing import Any
+from unicodedata import normalize
 
-from leadline.tokens.splits import Split
+from msgspec.structs import replace
+
+from leadline.tokens.counter import Counter
+from leadline.tokens.recipe import Keys, Recipe
 from leadline.tokens.vocabulary import Vocabulary
 
 ONE_TOKEN = "a"
 """One token in any vocabulary, so the rest of the server's count is its BOS."""
 
 _SAMPLES = (
-    "Depth 1234567 on 2024-05-17, it's 100 m; WE'LL see.\n\n"
+    "1234567 on 2024-05-17,   8 of it's 100 m; WE'LL see.\n\n"
     "def getDepth(self):\n    return self._rows[10].value  # don't\n\n\n",
     '{"id": "x_y", "n": [1000, 2000]} </td></tr>\r\n'
-    "//path/to/file.txt ($a+=b) `iPhone` JavaScript;\n/* 水深は20メートル。 */ नमस्ते café \n",
+    "//path/to/file.txt ($a+=b) `iPhone` JavaScript;\n/* 水深は20メートル。 */ नमस्ते café "
+    "cafe\u0301 Việt ที่นี่ \n",
+    "1 12 123 1000 12345 100000 2024000 3.14159 0x00ff 1,000,000  7\n  8",
+    "}\n}\n\n  a;\r\n\r\n b\n \n\t*/\n//\n):\n    c.\n\n\n  \n-\n/d",
+    "getElementById XMLHttpRequest iOS McDonald's I'm they'Re DON'T we've YouTube",
+    'a.append(self_name, "value")-based/usr/lib <div>$name #include @property',
+    "中文abc日本語のテキスト，한국어。हिन्दी में कुछ ภาษาไทยที่ مَرْحَبًا",
 )
+"""Two mixed texts, and then one for each way in which rules differ, so that errors don't cancel."""
 _NEAR = 0.02
 
 
@@ -30,29 +38,29 @@ def samples(room: float) -> list[str]:
     return [text.encode()[:size].decode(errors="ignore") for text in _SAMPLES]
 
 
-def nearest(metadata: Mapping[str, Any], counts: Mapping[str, int]) -> Vocabulary | None:
-    """The vocabulary that gives the server's counts, else an inexact one that comes close."""
-    try:
-        return _search(Vocabulary(metadata), counts)
-    except ValueError:
-        return None
-    finally:
-        # Building frees as much memory as it keeps, and glibc holds on to that unless asked.
-        if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-            trim(0)
+def nearest(keys: Keys, counts: Mapping[str, int]) -> Recipe:
+    """The recipe whose rule comes nearest to the server's counts."""
+    composed = {normalize("NFC", text): tokens for text, tokens in counts.items()}
+    splits = keys.splits()
+    small = keys.only_for(" ".join({**counts, **composed})).recipe(splits[0])
+    tried = []
+    for split in splits:
+        vocabulary = Vocabulary(replace(small, split=split))
+        tried += [(_misses(vocabulary, counts), split, False)]
+        tried += [(_misses(vocabulary, composed), split, True)]
+        if any(misses == 0 for misses, _, _ in tried):
+            break
+    _, split, composes = min(tried, key=lambda each: each[0])
+    return replace(keys.recipe(split), composes=composes)
 
 
-def _search(vocabulary: Vocabulary, counts: Mapping[str, int]) -> Vocabulary | None:
-    misses: dict[Split, int] = {}
-    for split in vocabulary.splits:
-        if misses:
-            vocabulary.split_by(split)
-        misses[split] = sum(abs(vocabulary.count(text) - counts[text]) for text in counts)
-        if not misses[split]:
-            return vocabulary
-    best = min(misses, key=misses.__getitem__)
-    if misses[best] > sum(counts.values()) * _NEAR:
-        return None
-    vocabulary.split_by(best)
-    vocabulary.exact = False
-    return vocabulary
+def agrees(counter: Counter, counts: Mapping[str, int]) -> bool:
+    return not _misses(counter, counts)
+
+
+def comes_close(counter: Counter, counts: Mapping[str, int]) -> bool:
+    return _misses(counter, counts) <= sum(counts.values()) * _NEAR
+
+
+def _misses(counter: Counter, counts: Mapping[str, int]) -> int:
+    return sum(abs(counter.count(text) - tokens) for text, tokens in counts.items())

@@ -7,9 +7,7 @@ from msgspec import Struct
 from leadline.tokens.spelling import Style
 
 ATTACHMENT_TOKENS = 1024
-"""What an image or other attachment is taken to cost, whatever its size."""
-SMALL_ATTACHMENT_TOKENS = 256
-"""What one costs on frugal models, such as Gemma 3."""
+"""What an image or other attachment is taken to cost, until the server has shown its cost."""
 
 
 class Slot(Struct, frozen=True):

@@ -1,18 +1,9 @@
 """The size of a prompt as the server will render it."""
 
 from collections.abc import Sequence
-from copy import copy
-from functools import cached_property
 
 from leadline.conversation import Message, Request, ToolCall
-from leadline.tokens.costs import (
-    ATTACHMENT_TOKENS,
-    SMALL_ATTACHMENT_TOKENS,
-    Call,
-    Costs,
-    Slot,
-    Step,
-)
+from leadline.tokens.costs import ATTACHMENT_TOKENS, Call, Costs, Slot, Step
 from leadline.tokens.counter import Counter
 from leadline.tokens.spelling import spell
 
@@ -35,21 +26,18 @@ class Meter:
     def __init__(
         self, counter: Counter, costs: Costs | None = None, *, remote: bool = False
     ) -> None:
-        self._counter = counter
+        self.counter = counter
         self._costs = costs or Costs()
-        self._attachment = ATTACHMENT_TOKENS
         self.exact = counter.exact and not self._costs.guessed
         self.remote = remote
-        """Counting waits for the server, so it must be done off the event loop's thread."""
+        """Only the server can count exactly. `Backend.counted` gives a meter for one request,
+        which has the server's count of its messages, and counts any other text high."""
 
-    @cached_property
-    def with_small_images(self) -> "Meter":
-        meter = copy(self)
-        meter._attachment = SMALL_ATTACHMENT_TOKENS
-        return meter
+    def with_counter(self, counter: Counter) -> "Meter":
+        return Meter(counter, self._costs, remote=self.remote)
 
     def text(self, text: str) -> int:
-        return self._counter.count(text)
+        return self.counter.count(text)
 
     def frame(self, request: Request) -> int:
         """What the template adds once: BOS, default system text, the opening of the reply.
@@ -75,7 +63,7 @@ class Meter:
         else:
             slot = costs.system if message.role == "system" else costs.result
             tokens = self._slot(slot, message.text)
-        return max(tokens, 0) + self._attachment * len(message.attachments)
+        return max(tokens, 0) + _attached(message)
 
     def loop_thinking(self, message: Message) -> int:
         """What the template renders only until the next user message: mostly thinking, but
@@ -100,7 +88,7 @@ class Meter:
         """What each message costs in the place where it stands."""
         messages = request.messages
         if request.kind != "chat":
-            return [self.text(m.text) + self._attachment * len(m.attachments) for m in messages]
+            return [self.text(m.text) + _attached(m) for m in messages]
         start = loop_start(messages)
         return [*map(self.message, messages[:start]), *map(self.in_loop, messages[start:])]
 
@@ -139,7 +127,11 @@ class Meter:
         return self._slot(slot, text) if text else 0
 
     def _slot(self, slot: Slot | None, text: str) -> int:
-        return 0 if slot is None else slot.extra + self._counter.count(slot.fill(text))
+        return 0 if slot is None else slot.extra + self.counter.count(slot.fill(text))
+
+
+def _attached(message: Message) -> int:
+    return sum([each.tokens or ATTACHMENT_TOKENS for each in message.attachments])
 
 
 _INFILL_MARKERS = 3

@@ -16,9 +16,6 @@ from leadline.backends.parts import count_in_parts
 from leadline.backends.vectors import about
 from leadline.conversation import Json, Overflow, Reply, Request, Unsupported
 from leadline.conversation.embedding import EmbedRequest, Vectors
-from leadline.tokens.costs import cautious_costs
-from leadline.tokens.counter import Estimate
-from leadline.tokens.meter import Meter
 
 WINDOW_FIELDS = ("max_model_len", "context_length", "context_window")
 
@@ -39,8 +36,6 @@ def stated_window(entry: Json) -> int | None:
 class Compatible(OpenAIServer):
     kind = "OpenAI-compatible server"
     may_shift = may_cut = needs_window = True
-
-    _meter = Meter(Estimate(), cautious_costs(bos=1))
 
     def __init__(self, http: Http) -> None:
         super().__init__(http)
@@ -104,9 +99,10 @@ class Compatible(OpenAIServer):
 
     async def _embed(self, request: EmbedRequest) -> Vectors:
         """It may cut an input in silence, so what might not fit is never sent."""
-        window = (await self.model(about(request))).window
+        model = await self.model(about(request))
+        window = model.window
         for item in request.inputs:
-            size = self._meter.text(item) + _SPECIAL_TOKENS if isinstance(item, str) else len(item)
+            size = model.meter.text(item) + _SPECIAL_TOKENS if isinstance(item, str) else len(item)
             if size > window:
                 raise Overflow(f"{size} tokens, by a cautious estimate, for a window of {window}")
         return await super()._embed(request)
@@ -119,15 +115,14 @@ class Compatible(OpenAIServer):
                 "number with --num-ctx, or as `num_ctx` in its settings file."
             )
         digest = listing.digest or digest_of(listing.name)
-        tokenizes = self.counting(request, window).tokenizes
-        meter = (await self._template(request, digest, window)).meter if tokenizes else self._meter
+        template = await self._template(request, digest, window, listing.name, *listing.aliases)
         return Model(
             name=listing.name,
             digest=digest,
             window=window,
             trained_window=listing.trained_window,
             thinks="thinking" in listing.capabilities,
-            meter=meter,
+            meter=template.meter,
             late_system=False,
         )
 
@@ -153,7 +148,7 @@ def digest_of(facts: str) -> str:
 class TextCounting:
     """For a server that counts a text, and doesn't show what its template adds."""
 
-    tokenizes = True
+    tokenizes = queues = True
 
     def __init__(self, count: Callable[[str], Awaitable[int]], window: int, most: int) -> None:
         """`count` takes at most `most` characters."""
@@ -167,7 +162,7 @@ class TextCounting:
 
 
 class _NoCounting:
-    tokenizes = False
+    tokenizes = queues = False
 
     def __init__(self, window: int) -> None:
         self.window = window

@@ -1,5 +1,7 @@
 """llama-server's template and tokenizer."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -16,8 +18,12 @@ class _Tokens(Struct):
     tokens: list[int]
 
 
+class _Text(Struct):
+    content: str
+
+
 class Counting:
-    tokenizes = True
+    tokenizes, queues = True, False
 
     def __init__(self, http: Http, like: Request, window: int) -> None:
         self._http, self.window = http, window
@@ -30,6 +36,13 @@ class Counting:
 
     async def count_text(self, text: str) -> int:
         return len(await self.tokenize(text))
+
+    async def token_ids(self, text: str) -> list[int]:
+        return await self.tokenize(text)
+
+    async def text_of(self, ids: Sequence[int]) -> str:
+        body = {"model": self._model, "tokens": ids}
+        return (await self._http.call("/detokenize", _Text, body, self._authorization)).content
 
     async def tokenize(self, text: str, *, special: bool = True) -> list[int]:
         body = {"model": self._model, "content": text, "add_special": special}

@@ -18,7 +18,7 @@ class _Debug(Struct, rename={"info": "_debug_info"}):
 
 
 class Counting:
-    tokenizes = False
+    tokenizes, queues = False, True
 
     def __init__(self, api: Api, like: Request, window: int) -> None:
         self._api, self._like, self.window = api, beside(like, Request(model=like.model)), window

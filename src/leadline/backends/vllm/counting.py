@@ -1,6 +1,7 @@
 """The template and tokenizer behind `/tokenize` and `/detokenize`, which SGLang has too."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,7 +30,7 @@ class _Text(Struct):
 
 
 class Counting:
-    tokenizes = True
+    tokenizes, queues = True, False
 
     def __init__(self, http: Http, like: Request, window: int) -> None:
         self._http, self.window = http, window
@@ -41,6 +42,14 @@ class Counting:
     async def count_text(self, text: str) -> int:
         return await count_in_parts(self._count, text, _MOST_CHARACTERS)
 
+    async def token_ids(self, text: str) -> list[int]:
+        return (await self._ask({"prompt": text})).tokens
+
+    async def text_of(self, ids: Sequence[int]) -> str:
+        body = {"model": self._model, "tokens": ids, "skip_special_tokens": False}
+        answer = await self._http.call("/detokenize", _Text, body, self._authorization)
+        return answer.prompt or answer.text
+
     async def thinks(self) -> bool:
         on, off = [await self.render(replace(SAMPLE, think=think)) for think in (True, False)]
         return on != off or bool(re.search(r"<think>|\[THINK\]|Reasoning: ", on or ""))
@@ -48,7 +57,9 @@ class Counting:
     async def starts_like_raw(self) -> bool:
         """Whether a rendered chat, sent as a raw prompt, gives the chat's own tokens."""
         text = await self.render(SAMPLE)
-        return text is not None and await self._ids(text) == (await self.tokenize(SAMPLE)).tokens
+        return (
+            text is not None and await self.token_ids(text) == (await self.tokenize(SAMPLE)).tokens
+        )
 
     async def tokenize(self, request: Request) -> Tokens:
         _, chat = protocol.encode(request)
@@ -58,20 +69,14 @@ class Counting:
 
     async def _render(self, request: Request) -> str | None:
         """It gives only a chat's tokens, so they are turned back into text, less any BOS."""
-        tokens, letter = (await self.tokenize(request)).tokens, await self._ids("a")
+        tokens, letter = (await self.tokenize(request)).tokens, await self.token_ids("a")
         has_bos = len(letter) > 1 and tokens[:1] == letter[:1]
-        ids = tokens[1:] if has_bos else tokens
-        body = {"model": self._model, "tokens": ids, "skip_special_tokens": False}
-        answer = await self._http.call("/detokenize", _Text, body, self._authorization)
-        text = answer.prompt or answer.text
+        text = await self.text_of(tokens[1:] if has_bos else tokens)
         # Some tokenizers, such as Mistral's, leave the template's own tokens out of the text.
         return text if text and await self.count_text(text) >= len(tokens) else None
 
     async def _count(self, text: str) -> int:
-        return len(await self._ids(text))
-
-    async def _ids(self, text: str) -> list[int]:
-        return (await self._ask({"prompt": text})).tokens
+        return len(await self.token_ids(text))
 
     async def _ask(self, body: Json) -> Tokens:
         body = body | {"model": self._model}
