@@ -22,6 +22,7 @@ from leadline.backends.openai import protocol as openai_protocol
 from leadline.conversation import BadRequest, Json, LeadlineError, Receipt, Request, TooLong
 from leadline.dialects import DIALECTS, body
 from leadline.guard import Guard, Settings
+from leadline.guard.jobs.documents import plan_alone
 from leadline.guard.planning import Plan
 from leadline.guard.planning.depths import StoredProfiles
 from leadline.guard.planning.fitting import Fitting
@@ -124,7 +125,7 @@ class _Servers:
         if (guard := self._guards.get(key)) is None:
             guard = Guard(self._backends[url], settings, StoredProfiles(), fitting=self._fitting)
             self._guards[key] = guard
-        return await guard.planner.plan(request)
+        return await plan_alone(guard.planner, request)
 
     def _close(self, owner: int) -> None:
         if os.getpid() == owner:

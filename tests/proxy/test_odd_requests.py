@@ -47,7 +47,8 @@ def test_a_requests_own_template_is_counted(on_ollama):
     response = generate(on_ollama, template="x" * 1000 + "{{ .Prompt }}", prompt="word " * 900)
     got, read = response.json()["leadline"], response.json()["prompt_eval_count"]
     assert read <= got["forwarded_tokens"] <= got["budget"]
-    assert (got["exact"], got["flags"]) == (False, [])
+    assert not got["exact"]
+    assert [flag["code"] for flag in got["flags"]] == ["document_excerpted"]
 
 
 def test_a_long_context_is_refused_by_name(on_ollama):

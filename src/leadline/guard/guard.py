@@ -7,6 +7,7 @@ from leadline.conversation import Receipt, Reply, Request, Sizes
 from leadline.conversation.embedding import EmbedRequest, Vectors
 from leadline.guard.exchange import Answer, Runner
 from leadline.guard.exchange.embeddings import embed
+from leadline.guard.jobs import documents
 from leadline.guard.jobs.aiding import Aiding
 from leadline.guard.planning import Planner
 from leadline.guard.planning.depths import ProfileSource
@@ -37,7 +38,7 @@ class Guard:
 
     async def begin(self, request: Request, request_id: str = "") -> Answer:
         """Fit the request, and send nothing yet. Raises `TooLong` if it can't be made to fit."""
-        return await self.runner.begin(request, request_id)
+        return await documents.begin(self.runner, request, request_id)
 
     async def complete(self, request: Request) -> tuple[Reply, Receipt]:
         answer = await self.begin(request)
