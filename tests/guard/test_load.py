@@ -10,7 +10,7 @@ from leadline.backends import Model
 from leadline.conversation import Message, Request
 from leadline.conversation.abandon import Abandoned, checkpoint
 from leadline.guard.planning.fitting import Fitting
-from leadline.tokens.counter import Estimate
+from leadline.tokens.bound import Bound
 from leadline.tokens.meter import Meter
 
 
@@ -46,7 +46,7 @@ def test_a_turn_that_comes_as_its_task_is_cancelled_is_given_back():
 
 
 def test_huge_fits_hold_up_no_others_and_stop_when_their_clients_go():
-    meter = Meter(Estimate())
+    meter = Meter(Bound())
     model = Model(name="m", digest="", window=9, trained_window=None, thinks=False, meter=meter)
     huge, modest = (Request(model="m", messages=[Message("user", "a" * n)]) for n in (10**7, 10**5))
     begun, stopped = [], threading.Event()

@@ -14,6 +14,8 @@ Tokens = Annotated[int, Meta(ge=1, le=2**31)]
 class Settings(Struct, frozen=True, kw_only=True):
     policy: Literal["compact", "strict", "observe"] = "compact"
     num_ctx: Tokens | None = None
+    tokenizer: str | None = None
+    """A tokenizer.json, a GGUF file, a folder with one, or a model on the Hugging Face Hub."""
     reply_reserve: Tokens | None = None
     safe_depth: Tokens | None = None
     """Takes the place of a stored profile."""

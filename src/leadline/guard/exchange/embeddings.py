@@ -11,7 +11,7 @@ from leadline.conversation import Flag, Json, Overflow, Receipt
 from leadline.conversation.codes import FlagCode
 from leadline.conversation.embedding import EmbedRequest, Input, Vectors
 from leadline.guard.settings import Settings
-from leadline.tokens.counter import Estimate
+from leadline.tokens.bound import Bound
 
 
 async def embed(
@@ -126,7 +126,7 @@ def _receipt(
     evicted = 0
     for index, head in heads.items():
         item = inputs[index]
-        estimate = Estimate().count(item) if isinstance(item, str) else len(item)
+        estimate = Bound().count(item) if isinstance(item, str) else len(item)
         evicted += max((head.whole_tokens or estimate) - head.answer.tokens, 1)
     window = max((head.answer.tokens for head in heads.values()), default=answer.tokens)
     return Receipt(

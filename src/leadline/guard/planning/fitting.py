@@ -29,7 +29,7 @@ _HUGE_CHARACTERS = 2**21
 class Fitting:
     def __init__(self) -> None:
         self._fitters: LRUCache[Meter, Fitter] = LRUCache(4)
-        # Not the loop's own pool: a meter that waits for the server could starve its name lookups.
+        # Not the loop's own pool: a long fit could starve its name lookups.
         self._threads = ThreadPoolExecutor(4, "leadline-fit")
         self._huge_thread = ThreadPoolExecutor(1, "leadline-fit-huge")
 
@@ -50,10 +50,12 @@ class Fitting:
         """Do `work` with the model's fitter, in a place that suits the request's size."""
         fitter = self._fitters.get(model.meter)
         if fitter is None:
-            fitter = self._fitters[model.meter] = Fitter(model.meter)
+            fitter = Fitter(model.meter)
+            if not model.meter.remote:  # A remote meter serves only one request.
+                self._fitters[model.meter] = fitter
         size = _characters(request)
         quick = size <= _QUICK_CHARACTERS and len(request.messages) <= _QUICK_MESSAGES
-        if quick and not model.meter.remote:
+        if quick:
             return work(fitter)
         threads = self._huge_thread if size > _HUGE_CHARACTERS else self._threads
         return await _until_cancelled(threads, partial(work, fitter))

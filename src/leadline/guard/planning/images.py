@@ -60,8 +60,9 @@ class ImageCosts:
             if not (whole := await self._count(self._backend.beside(request, call))):
                 return None
             bare = replace(call, messages=[Message("user", "?")])
+            meter = (await self._backend.counted(bare, model)).meter
             # An estimate of the call's other tokens runs high, so it isn't taken off.
-            rest = await asyncio.to_thread(model.meter.total, bare) if model.meter.exact else 0
+            rest = await asyncio.to_thread(meter.total, bare) if meter.exact else 0
             if whole <= rest:  # This server leaves images out of its count.
                 return None
             self._costs[key] = whole - rest

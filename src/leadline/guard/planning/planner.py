@@ -62,6 +62,7 @@ class Planner:
         forwarded, receipt = fitted.request, fitted.receipt
         receipt.flags[:0] = ready.flags
         receipt.exact &= self.backend.counts_exactly(request) and not _count_images(request)
+        receipt.exact &= not (model.meter.remote and receipt.compacted)  # Cut text counts high.
         _use_clients_indices(receipt, request)
 
         share = correction.share if correction else 1
@@ -96,6 +97,7 @@ class Planner:
         request = replace(
             request,
             num_ctx=settings.num_ctx or request.num_ctx,
+            tokenizer=settings.tokenizer,
             think=False if settings.no_think and request.think is None else request.think,
             allow_cut=observing or request.allow_cut,
         )
@@ -103,6 +105,7 @@ class Planner:
         if request.kind == "chat" and request.messages and not observing:
             request, changes = tidy_system_text(request, late_system=model.late_system)
             flags += changes
+        model = await self.backend.counted(request, model)
         profile, trouble = await self._depths.of(model)
         depth = settings.safe_depth or (profile.limit if profile else None)
         flags += [] if settings.safe_depth else trouble
