@@ -66,6 +66,7 @@ def test_the_instruction_is_found_and_only_a_lookup_is_not_read_whole(layout):
     ("before", "after"),
     [
         ("Here is my lease:\n\n", "\n\nTranslate it into French."),
+        ("Audit the records and list whatever looks wrong.\n", "\nWhat should we check next?"),
         ("Translate this.\n\nPlease keep the layout of the text below:\n\n", ""),
         ("", "\n\nAnswer these questions:\n1. Who pays?\n2. When does it end?"),
         ("", "\n\nPlease rewrite this so that\na child can follow it."),
@@ -81,6 +82,10 @@ def test_an_instruction_may_have_several_lines_and_stand_at_both_ends(before, af
 def test_a_paste_with_no_instruction_loses_no_line(material):
     assert found(material, system="Translate what you are given.").text == material
     assert found(material).text == material
+
+
+def test_a_documents_own_last_question_is_translated_with_it():
+    assert split(f"Translate this.\n\n{LEASE}\n\nAny questions?").material.endswith("questions?")
 
 
 @pytest.mark.parametrize("reply", ["", "I have it."])

@@ -59,10 +59,26 @@ def split(text: str, *, told: bool = False) -> Split:
     if best < _LIKELY:
         guess = text[start : start + head] if first > last else text[end - tail : end]
         return Split("", text, guess, sure=False)
-    # The weaker end needs more evidence, as most turns have one instruction.
-    head = start + head if first > last or first >= _SURE else 0
-    tail = end - tail if last >= first or last >= _SURE else len(text)
-    return Split(text[:head], text[head:tail], text[tail:])
+    before, after = text[: start + head], text[end - tail :]
+    # The end that names a job is the instruction, even if the document ends in a question.
+    jobs = (
+        cues.names_a_job(before) and first >= _LIKELY,
+        cues.names_a_job(after) and last >= _LIKELY,
+    )
+    if (jobs[0], first) > (jobs[1], last):
+        after *= _adds_to(before, after, last)
+    else:
+        before *= _adds_to(after, before, first)
+    return Split(before, text[len(before) : len(text) - len(after)], after)
+
+
+def _adds_to(instruction: str, other: str, score: float) -> bool:
+    """Whether the other end is an instruction too. A rewrite would lose it if it were not."""
+    other = other.strip()
+    spoken = cues.names_a_job(other) or cues.ORDER.match(other) or other.endswith((":", "："))
+    if cues.REWRITES.search(instruction):
+        return bool(spoken) and score >= _LIKELY + 1
+    return score >= (_LIKELY if spoken or other.endswith(("?", "？")) else _SURE)
 
 
 def _wrapped(text: str) -> Split | None:
@@ -143,9 +159,11 @@ def _hangs_together(lines: list[str], leads: bool) -> bool:
     if not leads and all(_ITEM.match(line) for line in lines[1:]):
         return True
     inmost = _ITEM.sub("", lines[-1] if leads else lines[0], 1)
-    spoken = cues.names_a_job(inmost) or cues.ORDER.match(inmost) or cues.ADDRESSES.search(inmost)
-    spoken = spoken or inmost.rstrip().endswith(("?", "？"))
-    return len(lines) <= _MOST_LINES and bool(spoken) and not _NOT_PROSE.search(inmost)
+    if len(lines) > _MOST_LINES or len(inmost) > _SHORT or _NOT_PROSE.search(inmost):
+        return False
+    opening = " ".join(inmost.split()[:2])
+    orders = cues.names_a_job(opening) or cues.ORDER.match(inmost) or cues.ADDRESSES.match(inmost)
+    return bool(orders) or inmost.rstrip().endswith(("?", "？"))
 
 
 def _stretches(edge: str, breaks: re.Pattern[str], leads: bool) -> list[tuple[str, int]]:
