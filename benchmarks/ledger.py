@@ -16,6 +16,9 @@ from leadline.proxy.live.activity import View, stored_activity
 from leadline.proxy.record import Record
 from leadline.store import Store, default_path
 from leadline.store.ledger import KEPT_REQUESTS
+from tests.support.browser import open_page
+from tests.support.proxy import proxy_for
+from tests.support.simulated import simulate
 
 BATCH = 1000
 SEARCHES = {
@@ -86,9 +89,25 @@ def search() -> None:
         print(f"searching by {name}: {cpu * 1000:.0f} ms of CPU, {elapsed * 1000:.0f} ms elapsed")
 
 
+def search_in_a_browser() -> None:
+    """From the last key until the result is on the page, the pause after typing included."""
+    with (
+        simulate(None) as server,
+        proxy_for(server.url) as url,
+        open_page(f"{url}/leadline/") as page,
+    ):
+        page.get_by_text("50,000 requests").wait_for()
+        for text, result in ("0123456789abcdef", "No request matches"), ("qwen", "requests found"):
+            start = time.perf_counter()
+            page.fill("[name=text]", text)
+            page.wait_for_function("text => total.innerText.includes(text)", arg=result)
+            print(f"searching for {text} in Chromium: {time.perf_counter() - start:.2f} s")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["LEADLINE_STORE"] = f"{folder}/leadline.db"
         asyncio.run(record(KEPT_REQUESTS, 40))
         search()
+        search_in_a_browser()
         asyncio.run(record(8 * BATCH, 5000))

@@ -28,7 +28,7 @@ def fill(store):
         scores = {depth: 0.95 - n * depth / 2e6 for depth in DEPTHS}
         run = add_run(store, f"model-{n}", scores, suite=quiz(CASES), noise=0.1, window=131072)
         plan = replace(run.plan, filler=list(islice(prose, len(run.plan.filler))))
-        Runs(store).revise(run.id, json.encode(plan), [], None)
+        Runs(store).revise(run.id, json.encode(plan), [], [], None)
         steps = ([replace(a.steps[0], text=next(prose).text)] for a in run.attempts)
         save_attempts(store, run.id, (replace(a, steps=next(steps)) for a in run.attempts))
 

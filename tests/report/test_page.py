@@ -117,7 +117,9 @@ def test_a_tasks_transcript_is_whole_and_marks_the_step_that_went_wrong(store, r
     doors = {door: {"colour": "white"} for door in ("front", "back")}
     paint = Action("{door}", sets={"colour": "red"})
     case = Case(
-        "t", "Paint it.", world=World(doors, {"paint": paint}, {"front": {"colour": "red"}})
+        "t",
+        "Paint it.",
+        world=World({"front": {"colour": "red"}}, state=doors, actions={"paint": paint}),
     )
     suite = Suite("doors", [case], tools=tools)
     steps = [step(1, "{'door"), step(2, '{"door": "back"}'), Step(text="It is painted.")]

@@ -6,6 +6,9 @@ MEANINGS: dict[str, str] = {
     FlagCode.DIGEST_ADDED: "A second model's summary stands in for the evicted messages.",
     FlagCode.DIGEST_FAILED: "A summary of the evicted messages was wanted, but couldn't be made.",
     FlagCode.DIMENSIONS_UNMET: "The server's vectors don't have the length that was asked for.",
+    FlagCode.DOCUMENT_EXCERPTED: "A document was longer than the window, and the model saw only "
+    "a part of it.",
+    FlagCode.DOCUMENT_READ: "A document was longer than the window, and was read in parts.",
     FlagCode.EMBEDDINGS_FAILED: "The embedding model failed, so recall matched words alone.",
     FlagCode.EMBEDDINGS_USED: "An embedding model helped to choose what was recalled.",
     FlagCode.HEAD_OVER_SAFE_DEPTH: "What can't be cut is larger than the safe depth, so the "
@@ -19,6 +22,8 @@ MEANINGS: dict[str, str] = {
     "into a file.",
     FlagCode.MAX_TOKENS_LOWERED: "The window had less room for the reply than the client asked "
     "for, so its cap was lowered.",
+    FlagCode.NOTES_CUT: "The model's answer for a part of a document ran on to its limit, so the "
+    "reply may miss something.",
     FlagCode.OVER_BUDGET: "The prompt doesn't fit. The policy is only to observe, so the server "
     "may have cut it.",
     FlagCode.REFITTED: "The first try was too long for the server, so a shorter prompt was sent.",
@@ -30,6 +35,8 @@ MEANINGS: dict[str, str] = {
     FlagCode.RETRIED: "The first reply failed its check, and this is a second try.",
     FlagCode.SAFE_DEPTH_UNKNOWN: "The store couldn't be read, so no stored safe depth was applied.",
     FlagCode.SERVER_CUT: "The server read far less than it was sent.",
+    FlagCode.SOURCES_MOVED: "Sources in the system text didn't fit, and were treated as a pasted "
+    "document.",
     FlagCode.SYSTEM_MERGED: "The model's template takes one system message, so the opening ones "
     "were joined.",
     FlagCode.SYSTEM_NOISE_REMOVED: "A hash in the system text that changes with each request was "

@@ -16,7 +16,8 @@ def reading_note(reading: Reading | None) -> str:
         return f"{shown}. The rest was left out."
     return (
         f"{shown}, in {reading.parts:,} parts, and its answers were {_ANSWERS[reading.way]}. That "
-        f"took {reading.calls:,} calls, and the other figures are those of the largest."
+        f"took {reading.calls:,} calls, of up to {reading.largest_prompt:,} tokens. The forwarded "
+        "tokens are their sum."
     )
 
 

@@ -88,10 +88,9 @@ def course(store: Store, conversation: str) -> Json:
     for entry in reversed(finder.entries(CHART_REQUESTS, _LAST_NUMBER).values()):
         if (tokens := entry.tokens) and tokens.forwarded:
             # Between compactions the same messages stay evicted, and the prompt only grows.
-            moved = entry.compacted and entry.evicted_messages != evicted
+            moved = entry.compacted and not entry.reading and entry.evicted_messages != evicted
             evicted = entry.evicted_messages if entry.compacted else None
-            sizes = {"sent": tokens.original, "got": tokens.forwarded, "window": tokens.window}
-            points.append(sizes | {"compaction": moved})
+            points.append({"sent": tokens.original, "got": tokens.forwarded, "compaction": moved})
     return {"requests": finder.count(), "points": points}
 
 

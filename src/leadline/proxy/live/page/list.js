@@ -35,7 +35,10 @@ const notSent = ({ tokens }) =>
   tokens?.original ? `${count(tokens.original)} tokens, none forwarded` : "nothing forwarded";
 
 export function requestRow(entry) {
-  const size = entry.tokens?.forwarded ? bar(entry.tokens) : span("faint", notSent(entry));
+  // A document's calls add up to more than the window, so the bar shows the largest of them.
+  const largest = entry.reading?.largest_prompt;
+  const oneCall = largest && { kept: Math.max(largest - entry.tokens.head, 0), marker: 0 };
+  const size = entry.tokens?.forwarded ? bar({ ...entry.tokens, ...oneCall }) : span("faint", notSent(entry));
   const name = span("", make("code", {}, entry.id), " ", span("name", entry.model));
   const summary = make("summary", { className: "row" }, when(entry.time), name, size, outcome(entry));
   return fold("request", summary, () => requestDetails(entry.id));
