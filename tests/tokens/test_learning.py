@@ -92,6 +92,15 @@ def test_a_rejected_sample_leaves_the_rest_exact_and_a_fault_is_raised():
         learn(server, small.metadata())
 
 
+def test_a_vocabulary_whose_merges_no_sample_uses_is_learned():
+    metadata, server = small.metadata(), Server()
+    metadata["tokenizer.ggml.tokens"][256] = "qq"
+    metadata["tokenizer.ggml.merges"] = ["q q"]
+    server.vocabulary = Vocabulary(metadata)
+    meter = learn(server, metadata)
+    assert meter.exact and meter.text("qq") == 1
+
+
 def test_samples_fit_a_tiny_window():
     server = Server()
     server.window = 32

@@ -67,10 +67,10 @@ class Keys(Struct, rename=lambda name: f"tokenizer.ggml.{name}"):
     def recipe(self, split: Split | None = None) -> Recipe:
         """By default, text is split by the rule that the file names."""
         ids = {token: index for index, token in enumerate(self.tokens)}
-        if self.merges and not (self.model == "llama" and self.scores):
-            pairs = self.merges
+        if self.scores and (self.model == "llama" or not self.merges):
+            pairs = merges.from_scores(ids, self.scores)
         else:
-            pairs = merges.from_scores(ids, self.scores or [])
+            pairs = self.merges or []
         model = {
             "type": "BPE",
             "vocab": ids,
