@@ -103,7 +103,7 @@ def test_a_missing_server_and_a_found_one(tmp_path):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_reference_answers_pass_through_the_whole_probe(name, mode):
     with simulate(oracle(load_suite(name))) as server:
-        arguments = ["--suite", name, "--mode", mode, "--cases", 5, "--depths", 2000, "-k", 2]
+        arguments = ["--suite", name, "--mode", mode, "--cases", 5, "--depths", 3000, "-k", 2]
         result = probe(server, *arguments)
     for depth in (result["baseline"], *result["depths"]):
         assert (depth["cases"], depth["pass_k"]) == (5, [1, 1])
@@ -149,7 +149,7 @@ def test_card_failures_that_a_parse_check_misses():
 
 def test_a_task_that_always_fails_the_same_way_is_structural():
     with simulate(lambda ask: "DONE") as server:
-        result = probe(server, "--suite", "agent", "--cases", 2, "--depths", 1500)
+        result = probe(server, "--suite", "agent", "--cases", 2, "--depths", 3000)
     assert list(result["baseline"]["tasks"]["structural"].values()) == ["early-completion"] * 2
 
 
@@ -242,7 +242,7 @@ def test_a_killed_run_resumes_to_the_same_result(tmp_path, suite, kills):
         model, arguments = shaky, ["--suite", echo_suite(tmp_path, 40), "--depths", "100,1200"]
     else:
         model = oracle(load_suite("agent"))
-        arguments = ["--suite", "agent", "--cases", 2, "-k", 1, "--depths", 1200]
+        arguments = ["--suite", "agent", "--cases", 2, "-k", 1, "--depths", 3000]
 
     def deadly(ask):
         if len(server.asks) in kills:

@@ -1,6 +1,7 @@
 """Worlds that are folders and databases: behind a real MCP server, and for an outside agent."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -37,6 +38,7 @@ def run_on(path, model, *arguments):
     return stored(result["run"]), server.asks
 
 
+@pytest.mark.server
 def test_a_model_passes_on_a_real_server_and_a_mere_claim_fails_in_a_fresh_world(tmp_path):
     solution = [
         {"name": "query", "arguments": {"sql": "UPDATE stock SET n = n + 1"}},
@@ -56,6 +58,7 @@ def test_a_model_passes_on_a_real_server_and_a_mere_claim_fails_in_a_fresh_world
     assert leadline("report", "-o", tmp_path / "report.html").exit_code == 0
 
 
+@pytest.mark.server
 @pytest.mark.skipif(not shutil.which("mcp-server-filesystem"), reason="it isn't on the PATH")
 def test_the_official_filesystem_server(tmp_path):
     solution = [{"name": "write_file", "arguments": {"path": "notes/a.txt", "content": "new"}}]
@@ -134,6 +137,14 @@ def grade(path, code, *options):
 def test_an_agent_is_graded_on_what_it_leaves(tmp_path, code, status, failures):
     found, result = grade(suite_of(tmp_path, FILES), code, "-k", 1)
     assert (found, result["failures"]) == (status, failures)
+
+
+def test_the_agent_can_be_leadline_itself(tmp_path):
+    """Its commands refuse any variable with their prefix that they don't know."""
+    grade(suite_of(tmp_path, FILES), "import os; print(*os.environ)", "-k", 1)
+    added = set(stored(1).attempts[0].steps[0].text.split()) - set(os.environ)
+    assert {"TASK_PROMPT", "TASK_FOLDER"} <= added
+    assert not any(name.startswith("LEADLINE_") for name in added)
 
 
 def test_an_agent_that_passes_once_in_two(tmp_path):

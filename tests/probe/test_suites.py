@@ -31,7 +31,7 @@ def read(folder, name, content):
 def test_built_in_suites_are_large_distinct_proven_and_exportable(name, tmp_path):
     suite = load_suite(name)
     assert len({case.prompt for case in suite.cases}) == len({case.id for case in suite.cases})
-    assert len({case.prompt for case in suite.cases}) >= (15 if name == "agent" else 120)
+    assert len({case.prompt for case in suite.cases}) >= 120
     assert check_suite(suite) == []
     assert read(tmp_path, "copy.json", leadline("suite", "export", name).stdout) == suite
 
@@ -43,6 +43,17 @@ def test_no_recall_answer_passes_another_case_or_stands_in_filler():
         reply = Reply(text=case.facts[-1])
         assert [other.id for other in cases if judge(reply, other.expect).ok] == [case.id]
         assert case.expect.contains.lower() not in text.lower()
+
+
+def test_no_one_fact_of_a_reasoning_case_answers_it_by_lookup():
+    for case in load_suite("reasoning").cases:
+        words = set(re.findall(r"\w+", case.prompt.lower()))
+        asked = re.search(r"[A-Z]\w+ [A-Z]\w+", case.prompt)
+        for fact in (*case.facts, *case.look_alikes):
+            if case.id.startswith("hint"):
+                assert not words & set(re.findall(r"\w+", fact.lower())), case.id
+            elif asked[0] in fact:
+                assert not judge(Reply(text=fact), case.expect).ok, case.id
 
 
 @pytest.mark.parametrize("kind", filler.KINDS)

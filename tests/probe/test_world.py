@@ -1,15 +1,17 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from leadline.conversation import ToolCall
+from leadline.probe.cases import Action, World, tool
 from leadline.probe.checking import reference
 from leadline.probe.grading import grade_steps
 from leadline.probe.records import Step
 from leadline.probe.suites import load_suite
 from leadline.probe.world import Play
 
-SUITE = load_suite("agent")
+SUITE = load_suite(str(Path(__file__).parent / "worlds" / "incident.yaml"))
 CASES = {case.id: case for case in SUITE.cases}
 ROLLBACK = CASES["incident-rollback"]
 *CALLS, DONE = reference(ROLLBACK)
@@ -55,12 +57,23 @@ def test_a_busy_tool_must_be_tried_again():
 
 
 def test_no_task_passes_without_its_last_call():
-    for case in SUITE.cases:
-        assert grade_steps([*reference(case)[:-2], DONE], SUITE, case, "native").kind != "ok"
+    suite = load_suite("agent")
+    for case in suite.cases:
+        assert grade_steps([*reference(case)[:-2], DONE], suite, case, "native").kind != "ok"
+
+
+def test_each_built_in_task_can_be_solved_from_what_it_shows():
+    suite = load_suite("agent")
+    for case in suite.cases:
+        play, seen = Play(case.world, suite.tools), case.prompt
+        for step in reference(case)[:-1]:
+            texts = [v for v in step.calls[0].argument_object().values() if isinstance(v, str)]
+            assert all(text in seen for text in texts), case.id
+            seen += play.step("", step.calls)[0]
 
 
 def test_hidden_fields_stay_hidden():
-    case = CASES["access-unlock"]
-    [result] = Play(case.world, case.tools).step("", call("get_user", user="Pavel").calls)
+    world = World({}, {"user": {"account": "locked", "_badge": "B-5512"}}, {"get": Action("user")})
+    [result] = Play(world, [tool("get", "")]).step("", call("get").calls)
     assert "locked" in result
     assert "B-5512" not in result

@@ -17,7 +17,6 @@ from leadline.probe import outcome
 from leadline.probe.cost import Cost
 from leadline.probe.profiles import Applied
 from leadline.probe.progress import Watcher
-from leadline.probe.records import Attempt
 from leadline.probe.stored import Run
 from leadline.report import tables
 from leadline.report.comparison import Contender, compare
@@ -153,12 +152,14 @@ def when(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 
-def print_attempts(attempts: Sequence[Attempt], as_json: bool) -> None:
+def print_attempts(run: Run, case: str, as_json: bool) -> None:
+    attempts = run.attempts_of(case)
     if as_json:
         print_json(attempts)
         return
     for attempt in attempts:
         where = f"{attempt.depth:,} tokens" if attempt.depth else "Baseline"
+        where = where if run.summary.depths else f"Attempt {attempt.sample + 1}"
         verdict = ": ".join(filter(None, (attempt.kind, attempt.reason)))
         say(f"{where}{', guarded' if attempt.guarded else ''}: {verdict}", "bold")
         for step in attempt.steps:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -154,4 +155,5 @@ def matches(want: Any, given: Any) -> bool:
 
 def _bare(text: str) -> str:
     """A decimal point and a minus sign stay, as does text that is all punctuation."""
+    text = unicodedata.normalize("NFC", text)
     return _IGNORED_IN_VALUES.sub("", text).casefold().replace("'", '"') or text.strip()

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 import jsonschema_rs
+import msgspec
 
 from leadline.conversation import Json
 from leadline.judge.strict_json import MAX_DEPTH, depth
@@ -79,9 +80,13 @@ def _compiled(text: str) -> Schema | str:
 def compile_schema(schema: Json) -> Schema:
     """Raises UnusableSchema with the cause."""
     try:
-        text = json.dumps(schema)
+        # This encoder is far quicker, so it finds a huge schema. A character has up to 4 bytes.
+        huge = len(msgspec.json.encode(schema)) > 4 * MAX_CHARACTERS
+        text = "" if huge else json.dumps(schema)
     except (RecursionError, TypeError, ValueError):
         raise UnusableSchema("it is not JSON, or is nested too deeply") from None
+    if huge:
+        raise UnusableSchema(f"it is longer than {MAX_CHARACTERS} characters")
     found = _compiled(text) if len(text) <= MAX_CHARACTERS else Schema(text)
     if isinstance(found, str):
         raise UnusableSchema(found)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from leadline.backends import SHORTEST_REPLY
 from leadline.conversation import Overflow, Request, Unreachable, UpstreamError
 from leadline.guard import Guard, Settings
+from leadline.guard.exchange.cuts import shows_cut
 from leadline.probe.cases import Case
 from leadline.probe.grading import calls_of, graded, unscored, with_runaway
 from leadline.probe.prompts import build
@@ -18,6 +19,8 @@ from leadline.probe.target import Target
 
 DRAIN_SECONDS = 1800
 """The least time to wait for an abandoned request to leave the server."""
+_SURE_SHARE, _UNSURE_TOKENS = 0.77, 400
+"""A prompt has at least this share of a calibrated estimate, less this many tokens."""
 
 
 class Asker:
@@ -56,7 +59,7 @@ class Asker:
                 attempt = unscored(attempt, "error", str(error))
             else:
                 attempt = replace(attempt, steps=[*attempt.steps, step])
-                if fault := self._delivery_fault(step):
+                if fault := self._delivery_fault(step, request):
                     attempt = unscored(attempt, "undelivered", fault)
                 attempt = graded(attempt, plan.suite, case, plan.settings.mode)
                 attempt = with_runaway(attempt, plan, self.ended_at_baseline)
@@ -102,14 +105,14 @@ class Asker:
             self._guards[limit, recall_tokens] = Guard(self._backend, settings)
         return self._guards[limit, recall_tokens]
 
-    def _delivery_fault(self, step: Step) -> str:
+    def _delivery_fault(self, step: Step, request: Request) -> str:
         subject = self._plan.subject
         if step.window != subject.window:
             return f"{WINDOW_CHANGED} from {subject.window:,} tokens to {step.window:,}"
-        least = step.sent_tokens * (0.97 if subject.exact else 0.75) - (
-            16 if subject.exact else 400
-        )
-        if step.usage and step.usage.prompt_tokens < least:
+        least = step.sent_tokens
+        if not subject.exact:
+            least = int(least * _SURE_SHARE) - _UNSURE_TOKENS
+        if step.usage and shows_cut(step.usage, request, least, exact=True):
             return f"{READ_IN_PART} {step.usage.prompt_tokens:,} of {step.sent_tokens:,} tokens"
         return ""
 

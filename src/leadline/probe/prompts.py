@@ -12,7 +12,7 @@ from leadline.judge import calls_in_text
 from leadline.probe.cases import Case, Turn
 from leadline.probe.grading import calls_of
 from leadline.probe.records import OWN_FILLER, Passage, RunPlan, Step
-from leadline.probe.turns import messages_of
+from leadline.probe.turns import GO_ON, messages_of
 from leadline.probe.world import Play
 
 _OPENING = "Here are some notes to keep at hand."
@@ -21,7 +21,7 @@ _PROMPTED = """You can use these tools:
 {tools}
 To use one, reply with only {{"name": "<tool>", "arguments": {{...}}}}. For several calls, write \
 one on each line. If no tool fits, answer in plain words."""
-_GO_ON, _PAUSE = Turn("user", "Go on."), Turn("assistant", "I will stop here for now.")
+_PAUSE = Turn("assistant", "I will stop here for now.")
 _RESULTS_IN_A_TURN = 4
 _PASSAGES_IN_A_RESULT = 4
 
@@ -92,7 +92,7 @@ def _own_turns(filler: Sequence[Passage]) -> Iterator[Turn]:
         *turns, final = filler[start].turns
         turns.append(replace(final, content="".join(p.text for p in filler[start:end])))
         if (last == "assistant") == (turns[0].role == "assistant"):
-            yield _GO_ON if last == "assistant" else _PAUSE
+            yield GO_ON if last == "assistant" else _PAUSE
         yield from turns
         last = final.role
     if last != "assistant":

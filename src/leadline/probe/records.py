@@ -190,6 +190,3 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def passed(self) -> bool:
         return self.status == "passed"
-
-
-Plan, Settings = RunPlan, ProbeSettings

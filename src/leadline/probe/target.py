@@ -20,4 +20,5 @@ class Target:
 
     async def count(self, request: Request) -> int:
         tools = await self.backend.tool_tokens(self.addressed(request))
-        return tools + await asyncio.to_thread(self.model.meter.total, request)
+        model = await self.backend.counted(self.addressed(request), self.model)
+        return tools + await asyncio.to_thread(model.meter.total, request)

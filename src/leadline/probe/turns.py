@@ -8,6 +8,8 @@ from leadline.conversation import Message, ToolCall
 from leadline.judge import ExpectedCall
 from leadline.probe.cases import Turn
 
+GO_ON = Turn("user", "Go on.")
+
 
 def turns_of(messages: Sequence[Message]) -> list[Turn]:
     """Each call is followed by its result, in order. System text, thinking, empty messages, and

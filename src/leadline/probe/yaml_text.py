@@ -51,6 +51,9 @@ def parse_yaml(text: str) -> list[Any]:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         problem = error.problem or ""
         cause = next((cause for sign, cause in _CAUSES.items() if sign in problem), problem)
+        number = error.problem_mark.line if error.problem_mark else 0
+        if "\u00a0" in "".join(text.split("\n")[max(number - 1, 0) : number + 1]):
+            cause = "it or the line before holds a no-break space, where YAML needs a plain one"
         raise ValueError(f"{line}{cause}") from None
     except yaml.YAMLError as error:
         raise ValueError(str(error).partition("\n")[0]) from None

@@ -218,6 +218,10 @@ def find_recorded(folder: Path, request_id: str) -> Recorded | None:
     return None
 
 
+def is_recording(text: str) -> bool:
+    return text.startswith('{"record":')
+
+
 def read_recording(text: str) -> Iterator[Recorded]:
     """The last request of each branch of a file's conversation. Raises ValueError."""
     try:

@@ -39,7 +39,7 @@ _THINK: dict[str, bool | str] = {
     default="recall",
     show_default=True,
     metavar="NAME_OR_FILE",
-    help="recall, lookup, tools, cards, agent, or a file of cases.",
+    help="recall, lookup, reasoning, tools, cards, agent, or a file of cases.",
 )
 @click.option(
     "--depths",

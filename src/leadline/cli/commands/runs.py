@@ -55,7 +55,7 @@ def show(run: int, case: str | None, as_json: bool) -> None:
         if case is None:
             output.print_results([load_run(store, run)], as_json)
         else:
-            output.print_attempts(load_run(store, run).attempts_of(case), as_json)
+            output.print_attempts(load_run(store, run), case, as_json)
 
 
 @command.command()

@@ -62,7 +62,7 @@ class Agent:
             values["mcp_config"] = str(config)
         takes_argument = any("{prompt}" in part for part in self.command)
         given.write_bytes(b"" if takes_argument else prompt.encode())
-        variables = {f"LEADLINE_{name.upper()}": v for name, v in (place.paths | values).items()}
+        variables = {f"TASK_{name.upper()}": v for name, v in (place.paths | values).items()}
         command = [
             sys.executable,
             "-P",

@@ -7,7 +7,7 @@ from leadline.conversation import BadRequest
 from leadline.probe.cases import Suite
 from leadline.probe.suite_files import read_suite
 
-BUILT_IN = ("recall", "lookup", "tools", "cards", "agent")
+BUILT_IN = ("recall", "lookup", "reasoning", "tools", "cards", "agent")
 
 
 def load_suite(name: str) -> Suite:

@@ -6,7 +6,7 @@ from leadline.judge import Expect
 from leadline.probe.cases import Case, Suite
 from leadline.probe.suites.recall import CITIES, OWNERS
 
-_MORE_NAMES = """
+MORE_NAMES = """
 Aaron Alice Andrew Arthur Barbara Bella Boris Brian Bruno Carmen Chloe Clara Colin Daniel David
 Edith Elena Eric Esther Fatima Fiona Frank Gemma George Gloria Harold Henry Hugo Irene Isaac Jack
 Janet Jasmine Joseph Julia Karen Kevin Laura Leon Linda Louis Martin Maya Michael Monica Nathan
@@ -17,7 +17,7 @@ Bernard Cecilia Dennis Emma Gordon
 
 
 def suite() -> Suite:
-    homes = dict(zip([*OWNERS, *_MORE_NAMES], CITIES, strict=False))
+    homes = dict(zip([*OWNERS, *MORE_NAMES], CITIES, strict=False))
     cases = [
         Case(
             name.lower(),
