@@ -36,8 +36,8 @@ def test_it_says_what_would_be_kept_evicted_and_recalled_and_generates_nothing(s
     server.asks.clear()
     said = explain(server, request(), "--summarize", "sim", "--prompt").output
     words = " ".join(said.split())
-    assert "kept the opening task" in words and "evicted too old for the room" in words
-    assert "Recalled from message 20 (assistant): matches message 61" in said
+    assert "kept instruction" in words and "evicted too old" in words
+    assert "Recalled from message 20 (assistant, turn 10): it matches the newest turn" in said
     assert r"[bold]4821\x1b[2J" in said and "\x1b" not in said
     assert "tokens were left out here" in said and not server.asks
 
@@ -49,15 +49,16 @@ def test_it_agrees_with_the_proxy(server):
     assert told["receipt"] == receipt | {"request_id": ""}
     sent = server.asks[-1].body["messages"]
     assert [m["text"] for m in told["forwarded"]] == [m["content"] for m in sent]
-    evicted = [[run["first"], run["last"]] for run in told["messages"] if run["fate"] == "evicted"]
-    assert evicted == receipt["evicted_messages"]
+    evicted = [run for run in told["messages"] if run["fate"] == "evicted"]
+    assert [[evicted[0]["first"], evicted[-1]["last"]]] == receipt["evicted_messages"]
+    assert any(run["first"] <= 20 <= run["last"] for run in evicted if run["section"] == "quotes")
 
 
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
         ({"model": "sim", "messages": [user("Hi.")]}, "left alone"),
-        ({"model": "sim", "prompt": prose(5000)}, "too big"),
+        ({"model": "sim", "prompt": prose(5000)}, "shrunk instruction"),
     ],
     ids=["fits", "raw"],
 )

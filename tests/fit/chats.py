@@ -5,7 +5,7 @@ from functools import cache
 from random import Random
 
 from leadline.conversation import Attachment, Message, Request, ToolCall
-from leadline.fit import Aids, Fitter, Room
+from leadline.fit import Aids, Fitter, Policy, Room
 from leadline.tokens.costs import cautious_costs
 from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
@@ -72,7 +72,7 @@ def small_talk(turns, seed=0, words=60):
 def fit(messages, budget=2000, *, kind="chat", fitter=None, recall=True, aids=None, **room):
     request = Request(model="m", messages=messages, kind=kind)
     room = Room(window=budget * 8 // 7, budget=budget, ceiling=budget, **room)
-    return (fitter or Fitter(METER)).fit(request, room, recall=recall, aids=aids or Aids())
+    return (fitter or Fitter(METER)).fit(request, room, Policy(recall=recall), aids or Aids())
 
 
 def shown(fitted):

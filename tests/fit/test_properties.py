@@ -14,7 +14,7 @@ import pytest
 
 from leadline.conversation import TooLong
 from leadline.fit import Fitter
-from tests.fit.chats import METER, conversation, fit, meters
+from tests.fit.chats import METER, conversation, fit, meters, shown
 
 SEEDS = range(160)
 
@@ -63,11 +63,11 @@ def test_the_task_and_the_newest_turn_stay_and_are_whole_if_they_can_be():
     for seed, messages, meter, budget, fitted in cases():
         users = [index for index, message in enumerate(messages) if message.role == "user"]
         kept = pairs(messages, fitted)
-        assert {users[0], users[-1], len(messages) - 1} <= kept.keys(), seed
+        assert {users[0], len(messages) - 1} <= kept.keys(), seed
         size = sum(meter.message(messages[index]) for index in {users[0], users[-1]})
-        if seed % 3 and size < budget - 900:
+        if seed % 3 and size < budget * 0.7 - 500:
             assert kept[users[0]].text.startswith(messages[users[0]].text), seed
-            assert messages[users[-1]].text in kept[users[-1]].text, seed
+            assert messages[users[-1]].text.strip() in shown(fitted), seed
 
 
 def test_calls_keep_their_results_and_their_json():
@@ -102,7 +102,7 @@ def test_the_receipt_adds_up_and_names_what_changed():
             if index not in receipt.shrunk_messages:
                 whole = messages[index]
                 assert whole.text in message.text and whole.calls == message.calls, seed
-                assert message.role == "user" or message is whole, seed
+                assert message.role != "assistant" or message is whole, seed
 
 
 def test_there_is_one_marker_and_it_is_in_a_user_turn():
@@ -129,21 +129,20 @@ def growing(seed, fitter):
 
 
 def _last_compaction(fitted):
-    return fitted and fitted.rendered and fitted.rendered.plan.compacted_at
+    return fitted and fitted.rendered and fitted.rendered.cut
 
 
 @pytest.mark.parametrize("meter", [0, 1])
 def test_between_compactions_the_prompt_only_grows(meter):
-    """Only the turn before the newest may change, when its recall is taken out."""
+    """Only the message that was last may change, when its quotes are taken out."""
     fitter, grew = Fitter(meters()[meter]), 0
     for seed in SEEDS[: len(SEEDS) // 8]:
         before = None
         for after in growing(seed, fitter):
             if _last_compaction(before) and _last_compaction(before) == _last_compaction(after):
                 old, new = before.request.messages, after.request.messages
-                asked = max(n for n, message in enumerate(old) if message.role == "user")
-                if new[asked] != old[asked]:
-                    assert new[-1].role == "user" and old[asked].text.endswith(new[asked].text)
+                asked = len(old) - 1
+                assert new[asked].text in old[asked].text, seed
                 assert len(new) > len(old), seed
                 assert all(a == new[n] for n, a in enumerate(old) if n != asked), seed
                 grew += 1

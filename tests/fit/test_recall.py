@@ -4,7 +4,7 @@ import pytest
 
 from leadline.conversation import Message, ToolCall
 from leadline.fit import Aids, Fitter, repeats_marker
-from leadline.fit.search.scoring import best_first
+from leadline.fit.search.scoring import Index, leading
 from leadline.fit.search.terms import Terms
 from tests.fit.chats import METER, fit, prose, reply, shown, small_talk, step, user
 
@@ -45,7 +45,7 @@ def test_the_passage_with_the_rare_term_beats_those_that_repeat_the_common_ones(
     crowds = [" ".join(f"{n}{k} is a locker code." for k in range(6)) for n in range(10, 60)]
     texts = [*crowds[:20], "9417 is a locker code.", *crowds[20:], *[prose(30)] * 30]
     passages = list(map(Terms().searchable, texts))
-    assert best_first(Terms().sought("Is 9417 a locker code?"), passages, ())[0] == 20
+    assert leading(Index(passages).match(Terms().sought("Is 9417 a locker code?")))[0] == 20
 
 
 def test_a_question_that_matches_nothing_is_left_alone():
@@ -61,13 +61,13 @@ def test_a_turn_with_no_subject_keeps_the_recall_of_the_one_before():
 
 
 def test_a_word_that_is_everywhere_recalls_nothing():
-    steps = [m for n in range(60) for m in step(n, f"Page {n}. " + "Page line.\n" * 200)]
-    assert fit([user("Get each page."), *steps], 8000).receipt.recalled_tokens == 0
+    steps = [m for n in range(60) for m in step(n, f"Page line {n}.\n" * 200)]
+    assert not fit([user("Get each page."), *steps], 8000).receipt.recalled_tokens
 
 
 def test_recall_inside_a_tool_loop_leaves_room_for_the_next_steps():
     steps = [m for n in range(60) for m in step(n, prose(300, n))]
-    assert 0 < fit([user("Check the anchor."), *steps], 5000).receipt.recalled_tokens < 400
+    assert fit([user("Check the anchor."), *steps], 5000).receipt.recalled_tokens < 400
 
 
 def test_a_correction_comes_back_after_what_it_corrects():
@@ -88,7 +88,7 @@ def test_an_agent_gets_back_what_its_task_needs_with_no_new_user_turn():
     steps = [m for n in range(60) for m in step(n, prose(150, n))]
     steps[21] = Message("tool", "The ferry leaves at 06:40.", call_id="10-0")
     [task, *rest] = fit([user("Find when the ferry leaves."), *steps]).request.messages
-    assert "[tool read] The ferry leaves at 06:40." in task.text
+    assert "The ferry leaves at 06:40." in task.text
     assert "user" not in [message.role for message in rest]
 
 

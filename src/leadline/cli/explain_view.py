@@ -1,13 +1,14 @@
 """What `leadline explain` prints."""
 
 import json
-from contextlib import aclosing, closing
+from contextlib import aclosing
 
 import msgspec
 from msgspec.structs import replace
 from rich.table import Table
 from rich.text import Text
 
+from leadline.backends import bearer
 from leadline.cli.serving import with_upstreams
 from leadline.cli.terminal import console, plain
 from leadline.conversation import Request
@@ -21,11 +22,10 @@ _STYLES = {"kept": "green", "shrunk": "yellow", "evicted": "red"}
 
 async def show(request: Request, settings: ProxySettings, *, prompt: bool, as_json: bool) -> None:
     settings = await with_upstreams(settings)
-    key = settings.upstream_key and f"Bearer {settings.upstream_key}"
-    with closing(StoredProfiles()) as profiles:
-        async with aclosing(Router(settings.upstream, settings, profiles)) as router:
-            guard = await router.find(request.model, key)
-            told = await explain(guard, replace(request, authorization=key))
+    key = bearer(settings.upstream_key)
+    async with aclosing(Router(settings.upstream, settings, StoredProfiles())) as router:
+        guard = await router.find(request.model, key)
+        told = await explain(guard, replace(request, authorization=key))
     out = console()
     if as_json:
         print(json.dumps({"route": request.route} | msgspec.to_builtins(told)), file=out.file)
@@ -35,7 +35,8 @@ async def show(request: Request, settings: ProxySettings, *, prompt: bool, as_js
         out.print(plain(line), soft_wrap=True)
     out.print("", _messages(told))
     for passage in told.recalled:
-        title = f"\nRecalled from message {passage.message} ({passage.source}): {passage.why}"
+        source = passage.source or passage.section
+        title = f"\nRecalled from message {passage.message} ({source}): {passage.why}"
         out.print(plain(title, "cyan"), plain(passage.text), sep="\n", soft_wrap=True)
     for message in told.forwarded if prompt else ():
         title = f"\nForwarded as {message['role']}"
@@ -69,8 +70,9 @@ def _messages(told: Explanation) -> Table:
     table.add_column("Tokens", justify="right", no_wrap=True)
     table.add_column("Sent", justify="right", no_wrap=True)
     table.add_column("Fate", no_wrap=True)
+    table.add_column("Section", no_wrap=True)
     table.add_column("Why")
-    table.add_column("Begins", max_width=max(16, console().width - 64), no_wrap=True)
+    table.add_column("Begins", max_width=max(16, console().width - 78), no_wrap=True)
     for run in told.messages:
         first, last = (str(index) if index >= 0 else "system" for index in (run.first, run.last))
         table.add_row(
@@ -78,6 +80,7 @@ def _messages(told: Explanation) -> Table:
             f"{run.tokens:,}",
             f"{run.forwarded_tokens:,}",
             Text(run.fate, _STYLES[run.fate]),
+            run.section,
             run.why,
             plain(" ".join(run.opening.split()), "dim"),
         )

@@ -53,12 +53,15 @@ class Message(Struct, frozen=True):
     """The client marked this tool result as an error."""
     pinned: bool = False
     """The client asked that this message is never left out or shrunk."""
-    folded: str = ""
+    folded: tuple[str, ...] = ()
     """System text that was put into `text`, for a template that takes no late system message."""
     wire: Json | None = None
     """The message as the client sent it, with the fields that aren't modelled."""
     edited: bool = False
     """The modelled fields no longer match `wire`."""
+
+    def text_and_calls(self) -> str:
+        return "".join([self.text, *(f"\n{call.name} {call.arguments}" for call in self.calls)])
 
     def with_text(self, text: str) -> Self:
         """Change the text. Attachments keep their places if the old text is still in one piece."""

@@ -1,6 +1,6 @@
 """A bounded memory for values that can always be worked out again."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from threading import Lock
 from typing import Generic, TypeVar
 
@@ -27,14 +27,23 @@ class Cache(Generic[V]):
         return None
 
     def get_all(self, keys: Sequence[Hashable]) -> list[V | None]:
-        entries = zip(map(self._young.get, keys), keys, strict=True)
-        return [entry[0] if entry else self.get(key) for entry, key in entries]
+        young, old = self._young, self._old
+        entries = [young.get(key) or old.get(key) for key in keys]
+        if old:
+            pairs = zip(keys, entries, strict=True)
+            self.put_all({key: entry for key, entry in pairs if entry and key not in young})
+        return [entry[0] if entry else None for entry in entries]
 
     def put(self, key: Hashable, value: V, size: int) -> V:
         if size <= self._limit:
-            with self._lock:
-                self._used += size + _ENTRY_BYTES
-                if self._used > self._limit:
-                    self._old, self._young, self._used = self._young, {}, size + _ENTRY_BYTES
-                self._young[key] = value, size
+            self.put_all({key: (value, size)})
         return value
+
+    def put_all(self, entries: Mapping[Hashable, tuple[V, int]]) -> None:
+        """The entries share a generation, so a batch past the limit can't push itself out."""
+        size = sum(size + _ENTRY_BYTES for _, size in entries.values())
+        with self._lock:
+            if size and self._used + size > self._limit:
+                self._old, self._young, self._used = self._young, {}, 0
+            self._used += size
+            self._young.update(entries)

@@ -1,81 +1,47 @@
 """The way in: a request and its room give the request to forward and a receipt."""
 
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from leadline.conversation import Flag, Message, Receipt, Request, Sizes, TooLong
-from leadline.fit import wording
-from leadline.fit.cache import Cache
-from leadline.fit.plan import Limits, Planner
-from leadline.fit.recall import Quotes, Recaller
-from leadline.fit.render import Rendered, render
-from leadline.fit.search.ranking import Likeness, Ranker
-from leadline.fit.shrink.cuts import opening
-from leadline.fit.shrink.infill import around_cursor
-from leadline.fit.shrink.message import Abridger, Parts
-from leadline.fit.units import source_of
-from leadline.fit.weights import History, Scale, Weigher, Weight, quotable
+from leadline.conversation.codes import FlagCode
+from leadline.fit.compactor import Aids, Compactor, Needs
+from leadline.fit.history import History, Scale, signs
+from leadline.fit.history.weights import Weight
+from leadline.fit.policy import Policy
+from leadline.fit.raw import RawFitter
+from leadline.fit.render import Rendered, runs
+from leadline.fit.room import Room
 from leadline.tokens.meter import Meter
 
-_LEAST_ROOM = 256
-"""Beside a head that all but fills a safe depth, less than this is no use."""
-_LEAST_RAW_TOKENS = 64
-
-
-class Room(Struct, frozen=True):
-    window: int
-    budget: int
-    """What a compacted prompt is kept within."""
-    ceiling: int
-    """A prompt within this is left alone."""
-    tool_tokens: int = 0
-    hard_limit: int = 0
-    """How far past the budget a head that can't be cut may go. Only a safe depth leaves any."""
+_USUAL, _NO_AIDS = Policy(), Aids()
 
 
 class Fitted(Struct, frozen=True):
     request: Request
     receipt: Receipt
+    sizes: Sequence[int] = ()
+    """The tokens of each message, as the client sent it."""
     rendered: Rendered | None = None
     """How it was compacted, if it was."""
 
 
-class Aids(Struct, frozen=True):
-    """What models have added."""
-
-    likeness: Likeness | None = None
-    digest: str | None = None
-    """A summary for the marker. Any text, even none, takes the same room, so a first fit with an
-    empty one shows what there is to summarise."""
-
-
-_NO_AIDS = Aids()
-
-
-def digest_tokens(room: Room) -> int:
-    """The most that a digest may take."""
-    return min(room.budget // 8, 600)
-
-
-def left_out(request: Request, fitted: Fitted) -> list[str]:
-    """What a digest would stand for: each message that went or was shrunk, after its source."""
-    done = fitted.rendered
-    if done is None or (done.plan and not done.plan.task):  # With no user turn, there is no marker.
-        return []
-    texts = ((i, quotable(request.messages[i])) for i in sorted(done.evicted + done.shrunk))
-    return [f"{source_of(request.messages, i)}: {text}" for i, text in texts]
-
-
-class _Job(Struct, frozen=True):
-    history: History
+class _Weighed(Struct, frozen=True):
+    request: Request
+    weights: list[Weight]
     sizes: list[int]
-    recall: bool
-    ranker: Ranker
-    digest: str
-    marker: int
+    fixed: int
+    """The template's frame and the tools."""
+
+    @property
+    def total(self) -> int:
+        return self.fixed + sum(self.sizes)
+
+    @property
+    def system(self) -> int:
+        return sum(self.sizes[: History.leading(self.request.messages)])
 
 
 class Fitter:
@@ -83,166 +49,118 @@ class Fitter:
 
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
-        self._scale = Scale(meter)
-        self._weigher = Weigher(self._scale)
-        self._planner = Planner()
-        self._parts: Cache[Parts] = Cache(3 << 20)
-        self._quotes: Cache[Quotes] = Cache(3 << 20)
+        self._chats, self._raw = Compactor(Scale(meter)), RawFitter(meter)
 
     def sizes(self, request: Request, tool_tokens: int) -> Sizes:
-        return self._by_part(request, self._weigh(request)[1], tool_tokens)
+        return _by_part(self._weigh(request, tool_tokens), tool_tokens)
 
     def fit(
-        self, request: Request, room: Room, *, recall: bool = True, aids: Aids = _NO_AIDS
+        self, request: Request, room: Room, policy: Policy = _USUAL, aids: Aids = _NO_AIDS
     ) -> Fitted:
         """Raises TooLong where what may not be cut is itself too long."""
-        weights, sizes = self._weigh(request)
-        fixed = self._meter.frame(request) + room.tool_tokens
-        total = fixed + sum(sizes)
-        leading = list(takewhile(lambda message: message.role == "system", request.messages))
+        weighed = self._weigh(request, room.tool_tokens)
+        total, head = weighed.total, weighed.fixed + weighed.system
         receipt = Receipt(
             window=room.window,
             budget=room.budget,
             original_tokens=total,
             forwarded_tokens=total,
-            head_tokens=room.tool_tokens + sum(sizes[: len(leading)]),
+            head_tokens=room.tool_tokens + weighed.system,
             exact=self._meter.exact,
         )
         if total <= room.ceiling:
-            return Fitted(request, receipt)
-        history = History(request.messages, weights)
-        head = fixed + sum(sizes[: history.first])
-        ranker = Ranker(self._scale.terms, aids.likeness)
-        job = _Job(history, sizes, recall, ranker, *self._digest(aids.digest, room))
-        for limit in _limits(room, head):
+            return Fitted(request, receipt, weighed.sizes)
+        for limit in room.limits(head):
             if total <= limit:
-                return Fitted(request, _flagged(receipt, head))
-            if done := self._compact(request, job, limit - fixed):
-                _account(receipt, request.messages, done, fixed)
-                return Fitted(
-                    replace(request, messages=done.messages), _flagged(receipt, head), done
-                )
-        limit = max(room.budget, room.hard_limit)
-        parts = self._by_part(request, sizes, room.tool_tokens)
+                return Fitted(request, _flagged(receipt, head), weighed.sizes)
+            if done := self._compact(weighed, limit, policy, aids):
+                _account(receipt, request.messages, done, weighed.fixed)
+                forwarded = replace(request, messages=done.messages)
+                return Fitted(forwarded, _flagged(receipt, head), weighed.sizes, done)
+        limit, parts = max(room.budget, room.hard_limit), _by_part(weighed, room.tool_tokens)
         raise TooLong(parts, limit, room.window, _advice(request, parts, limit))
 
-    def _weigh(self, request: Request) -> tuple[list[Weight], list[int]]:
-        messages = request.messages
-        if request.kind != "chat":
-            return [], [self._meter.text(m.text) + self._attached(m) for m in messages]
-        weights = self._weigher.weigh(messages)
-        sizes = [weight.size for weight in weights]
-        for index in reversed(range(len(messages))):
-            if messages[index].role == "user":
-                break
-            sizes[index] += weights[index].thinking
-        return weights, sizes
-
-    def _attached(self, message: Message) -> int:
-        if not message.attachments:
-            return 0
-        images = Message("user", attachments=message.attachments)
-        return self._meter.message(images) - self._meter.message(Message("user"))
-
-    def _by_part(self, request: Request, sizes: list[int], tool_tokens: int) -> Sizes:
-        system = sum(n for n, m in zip(sizes, request.messages, strict=True) if m.role == "system")
-        return Sizes(system, tool_tokens, self._meter.frame(request) + sum(sizes) - system)
-
-    def _digest(self, digest: str | None, room: Room) -> tuple[str, int]:
-        """As much of the digest as there is room for, and the room for it with the marker."""
-        if digest is None:
-            return "", self._scale.marker
-        count, tokens = self._meter.text, digest_tokens(room)
-        limit = count(wording.marker(wording.LARGEST, ".")) + tokens
-        while digest and count(wording.marker(wording.LARGEST, digest)) > limit:
-            digest = digest[: opening(digest, tokens, count)]
-            tokens = tokens * 7 // 8
-        return digest, limit + 4
-
-    def _compact(self, request: Request, job: _Job, room: int) -> Rendered | None:
-        messages = request.messages
-        if request.kind == "chat":
-            return self._chat(job, room)
-        attached = sum(map(self._attached, messages))
-        if room - attached < _LEAST_RAW_TOKENS + (job.marker if request.kind == "raw" else 0):
-            return None
-        if request.kind == "infill":
-            done = around_cursor(messages, room - attached, self._meter.text)
-        else:
-            done = self._raw(job, job.sizes[0] - attached, room - attached)
-        done.size += attached
-        return done
-
-    def _chat(self, job: _Job, room: int) -> Rendered | None:
-        history = job.history
-        longest_turn = free = room - sum(job.sizes[: history.first])
-        while free > 0:
-            planned = self._planner.plan(
-                history, Limits(free, job.marker, job.recall), longest_turn
-            )
-            if planned.size > free:
-                if not longest_turn:
+    def needs(self, request: Request, room: Room, policy: Policy = _USUAL) -> Needs:
+        """The texts whose vectors or summary `fit` could use. A request that fits has none."""
+        weighed = self._weigh(request, room.tool_tokens)
+        if weighed.total > room.ceiling and request.kind != "infill":
+            for limit in room.limits(weighed.fixed + weighed.system):
+                tokens, messages = limit - weighed.fixed, request.messages
+                if weighed.total <= limit:
                     break
-                longest_turn = 0  # A run of one speaker's messages may go in part after all.
-                continue
-            done = render(
-                history,
-                job.sizes,
-                planned,
-                meter=self._meter,
-                abridger=Abridger(self._scale, self._parts, job.ranker),
-                recaller=Recaller(history, self._meter.text, self._quotes, job.ranker),
-                recall=job.recall,
-                marker=wording.marker(planned.hidden, job.digest) if planned.hidden else "",
-            )
-            if done.size <= room:
-                return done
-            free -= max(done.size - room, free // 16)  # Texts cost more joined than apart.
+                if request.kind == "chat":
+                    needs = self._chats.needs(messages, weighed.weights, tokens, policy)
+                else:
+                    needs = self._raw.needs(messages[0], tokens - self._attached(weighed), policy)
+                if needs:
+                    return needs
+        return Needs()
+
+    def next_prefix(self, request: Request, room: Room, policy: Policy = _USUAL) -> Request | None:
+        """Given a chat that ends with a reply, what the next prompt will begin with.
+
+        It is None while the chat fits. It holds unless the next message is unusually large.
+        """
+        weighed = self._weigh(request, room.tool_tokens)
+        if weighed.total <= room.ceiling or request.kind != "chat":
+            return None
+        for limit in room.limits(weighed.fixed + weighed.system):
+            if weighed.total <= limit:
+                break
+            tokens, messages = limit - weighed.fixed, request.messages
+            if done := self._chats.compact(
+                messages, weighed.weights, tokens, policy, _NO_AIDS, answered=True
+            ):
+                return replace(request, messages=done.messages)
         return None
 
-    def _raw(self, job: _Job, size: int, room: int) -> Rendered:
-        (message,) = job.history.messages
-        (weight,) = self._weigher.weigh([message])
-        question = message.text if job.recall else ""
-        tokens = room - job.marker
-        marker = wording.marker(size - tokens, job.digest)
-        abridger = Abridger(self._scale, self._parts, job.ranker)
-        short = abridger.abridge(message, weight, tokens, question, marker, raw=True)
-        return Rendered(
-            messages=[short.message],
-            size=short.size,
-            recalled=short.recalled,
-            words=short.words,
-            shrunk=[0],
-        )
+    def _weigh(self, request: Request, tool_tokens: int) -> _Weighed:
+        fixed, scale = self._meter.frame(request) + tool_tokens, self._chats.scale
+        if request.kind != "chat":
+            return _Weighed(request, [], self._meter.sizes(request), fixed)
+        weights = scale.weigh(request.messages)
+        return _Weighed(request, weights, scale.sizes(request.messages, weights), fixed)
+
+    def _attached(self, weighed: _Weighed) -> int:
+        """What the images of a prompt that is no chat take."""
+        images = [replace(message, text="") for message in weighed.request.messages]
+        return sum(self._meter.sizes(replace(weighed.request, messages=images)))
+
+    def _compact(
+        self, weighed: _Weighed, limit: int, policy: Policy, aids: Aids
+    ) -> Rendered | None:
+        tokens, messages = limit - weighed.fixed, weighed.request.messages
+        if weighed.request.kind == "chat":
+            return self._chats.compact(messages, weighed.weights, tokens, policy, aids)
+        attached = self._attached(weighed)
+        if weighed.request.kind == "infill":
+            done = self._raw.infill(messages, tokens - attached)
+        else:
+            done = self._raw.compact(messages[0], tokens - attached, policy, aids)
+        if done:
+            done.sizes[0] += attached
+        return done
 
 
-def _limits(room: Room, head: int) -> Iterator[int]:
-    """The budget, then as little past it as will do."""
-    if room.hard_limit <= room.budget or head + min(_LEAST_ROOM, room.budget // 4) <= room.budget:
-        yield room.budget
-    if room.hard_limit > room.budget:
-        modest = head + max(room.budget // 2, 2 * _LEAST_ROOM)
-        if room.budget < modest < room.hard_limit:
-            yield modest
-        yield room.hard_limit
+def _by_part(weighed: _Weighed, tool_tokens: int) -> Sizes:
+    pairs = zip(weighed.sizes, weighed.request.messages, strict=True)
+    system = sum(size for size, message in pairs if message.role == "system")
+    return Sizes(system, tool_tokens, weighed.total - tool_tokens - system)
 
 
 def _account(receipt: Receipt, messages: Sequence[Message], done: Rendered, fixed: int) -> None:
     receipt.compacted = True
-    receipt.forwarded_tokens = fixed + done.size
+    receipt.forwarded_tokens = fixed + sum(done.sizes)
     receipt.recalled_tokens, receipt.marker_tokens = done.recalled, done.words
     kept = receipt.forwarded_tokens - done.recalled - done.words
     receipt.evicted_tokens = receipt.original_tokens - kept
-    receipt.shrunk_messages = done.shrunk
-    gone = set(done.evicted)
-    firsts = [index for index in done.evicted if index - 1 not in gone]
-    lasts = [index for index in done.evicted if index + 1 not in gone]
-    receipt.evicted_messages = list(zip(firsts, lasts, strict=True))
-    lost = {messages[index].text for index in done.evicted if messages[index].role == "system"}
-    if lost := lost - {message.text for message in done.messages if message.role == "system"}:
+    receipt.evicted_messages, receipt.shrunk_messages = runs(done.evicted), done.shrunk
+    receipt.sections = done.sections
+    changed = (messages[index] for index in (*done.evicted, *done.shrunk))
+    notes = {note for m in changed for note in ((m.text,) if m.role == "system" else m.folded)}
+    if lost := [note for note in notes if not any(note in m.text for m in done.messages)]:
         note = f"{len(lost)} system messages from the middle of the conversation were left out."
-        receipt.flags.append(Flag("late_system_evicted", note))
+        receipt.flags.append(Flag(FlagCode.LATE_SYSTEM_EVICTED, note))
 
 
 def _flagged(receipt: Receipt, head: int) -> Receipt:
@@ -251,15 +169,18 @@ def _flagged(receipt: Receipt, head: int) -> Receipt:
             f"What can't be cut leaves no room within the safe depth of {receipt.budget} tokens "
             f"(system text and tools take {head}), so {receipt.forwarded_tokens} were sent."
         )
-        receipt.flags.append(Flag("head_over_safe_depth", note))
+        receipt.flags.append(Flag(FlagCode.HEAD_OVER_SAFE_DEPTH, note))
     return receipt
 
 
 def _advice(request: Request, sizes: Sizes, limit: int) -> str:
+    messages = request.messages
     if sizes.system + sizes.tools > limit // 2:
         cure = "offer fewer tools" if sizes.tools > sizes.system else "shorten the system text"
         cause = "System text and tool definitions are never cut"
-    elif any(message.attachments for message in request.messages):
+    elif any(m.pinned or (m.role == "user" and signs.pinned_in(m.text)) for m in messages):
+        cause, cure = "Pinned messages and text are never cut", "pin less"
+    elif any(message.attachments for message in messages):
         cause, cure = "Images are never cut", "send fewer at once"
     else:
         cause, cure = "Even the newest turn can't be cut to fit", "start a new conversation"

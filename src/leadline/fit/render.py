@@ -1,111 +1,108 @@
-"""Writing a plan out as messages, and accounting for every token."""
+"""Writing a layout and its tail out as messages, and accounting for every token."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from leadline.conversation import Message
-from leadline.fit.plan import Plan
-from leadline.fit.recall import Quotes, Recaller
-from leadline.fit.search.ranking import question_of
-from leadline.fit.shrink.message import Abridger
-from leadline.fit.units import call_of
-from leadline.fit.weights import History
-from leadline.tokens.meter import Meter
+from leadline.conversation import Message, Section
+from leadline.fit.history import History
+from leadline.fit.layout import Block, Held, Quote
+from leadline.fit.sections import SECTIONS
+from leadline.fit.tail import WHY
+
+MARKER = "marker"
+_WHY = {"head": "it is opening system text"} | {s.name: s.why for s in SECTIONS} | WHY
 
 
 class Rendered(Struct, kw_only=True):
     messages: list[Message]
-    size: int
-    """The messages' tokens, without the frame and the tools."""
+    sizes: list[int]
+    """Each forwarded message's tokens."""
     recalled: int = 0
     words: int = 0
     evicted: list[int] = []
     shrunk: list[int] = []
-    quotes: dict[int, Quotes] = {}
-    """The recall for each user message, and the short turns under -1."""
-    plan: Plan | None = None
+    sections: list[Section] = []
+    holders: dict[int, Section] = {}
+    """The section that keeps each forwarded message in its place."""
+    quotes: list[tuple[str, Quote]] = []
+    """Each quote, after the name of its section."""
+    cut: int = 0
+    """How many messages the history had at its last compaction."""
 
 
-def render(
-    history: History,
-    sizes: Sequence[int],
-    plan: Plan,
-    *,
-    meter: Meter,
-    abridger: Abridger,
-    recaller: Recaller,
-    recall: bool,
-    marker: str,
-) -> Rendered:
-    messages, weights = history.messages, history.weights
-    out = {index: messages[index] for index in plan.kept}
-    size = {index: sizes[index] for index in plan.kept}
-    evicted = [index for index in range(len(messages)) if index not in out]
-    recalled = words = 0
-    newest = max((index for index in plan.kept if messages[index].role == "user"), default=-1)
+def render(history: History, held: dict[int, Held], blocks: Sequence[Block], cut: int) -> Rendered:
+    """`held` has every message that is forwarded."""
+    kept = sorted(held)
+    messages = {index: history.messages[index] for index in kept}
+    cuts = {index: each.cut for index, each in held.items() if each.cut}
+    for index, each in cuts.items():
+        messages[index] = each.applied(messages[index])
+    shrunk = [
+        index for index in kept if index in cuts and messages[index] != history.messages[index]
+    ]
+    plain = _sizes(history, messages, cuts)
 
-    for index, cap in sorted(plan.caps.items()):
-        question = _question(messages, index, cap.asker) if recall else ""
-        inside = marker if index in plan.task else ""
-        system = messages[history.first - 1].text if history.first and index == cap.asker else ""
-        short = abridger.abridge(
-            messages[index],
-            weights[index],
-            cap.tokens,
-            question,
-            inside,
-            system=question_of(system),
-        )
-        if inside and inside in short.message.text:
-            marker = ""
-        out[index], size[index] = short.message, short.size
-        if index < newest:
-            size[index] -= meter.loop_thinking(short.message)
-        recalled, words = recalled + short.recalled, words + short.words
-    shrunk = [index for index in sorted(plan.caps) if out[index] is not messages[index]]
-    shown = {index: out[index].text for index in shrunk}
+    anchors = {block.anchor for block in blocks}
+    for index in anchors:
+        own = [block for block in blocks if block.anchor == index]
+        before, after = ([b.text for b in own if b.before == side] for side in (True, False))
+        text = "\n\n".join(filter(None, [*before, messages[index].text, *after]))
+        messages[index] = messages[index].with_text(text)
+    sizes = _sizes(history, messages, {*cuts, *anchors})
 
-    before: dict[int, list[str]] = {}
-    after: dict[int, list[str]] = {}
-    quotes: dict[int, Quotes] = {}
-    if plan.task:
-        # The count comes last: it changes at every compaction, and the quotes seldom do.
-        quotes[-1] = recaller.standing(evicted, plan.standing)
-        after[plan.task[-1]] = [quotes[-1].text, marker]
-    for index, tokens in plan.recalls.items():
-        # What was shrunk around this very question has already given its best.
-        sources = sorted(evicted + [i for i in shrunk if plan.caps[i].asker != index])
-        quotes[index] = recaller.passages(index, sources, shown, tokens)
-        (after if index in plan.task else before).setdefault(index, []).append(quotes[index].text)
-
-    added = 0
-    for index in before.keys() | after.keys():
-        parts = [*before.get(index, ()), out[index].text, *after.get(index, ())]
-        text = "\n\n".join(filter(None, parts))
-        if text != out[index].text:
-            out[index] = out[index].with_text(text)
-            grown = meter.message(out[index]) - size[index]
-            size[index] += grown
-            added += grown
-    quoted = max(0, min(sum(each.recalled for each in quotes.values()), added))
+    added = max(0, sum(sizes) - sum(plain))
+    quoted = min(added, sum(block.quoted for block in blocks))
+    sections = _sections(history, held, dict(zip(kept, plain, strict=True)), blocks)
+    named = {section.name: section for section in sections}
     return Rendered(
-        messages=list(out.values()),
-        size=sum(size.values()),
-        recalled=recalled + quoted,
-        words=words + max(0, added - quoted),
-        evicted=evicted,
+        messages=list(messages.values()),
+        sizes=sizes,
+        recalled=quoted + sum(each.recalled for each in cuts.values()),
+        words=added - quoted + sum(each.words for each in cuts.values()),
+        evicted=[index for index in range(len(history.messages)) if index not in held],
         shrunk=shrunk,
-        quotes=quotes,
-        plan=plan,
+        sections=sections,
+        holders={index: named[each.section] for index, each in held.items()},
+        quotes=[(b.section, quote) for b in blocks if b.quoted for quote in b.quotes],
+        cut=cut,
     )
 
 
-def _question(messages: Sequence[Message], index: int, asker: int) -> str:
-    """What to keep of a message. A result is also read for what its call was looking for."""
-    if asker < 0:
-        return ""
-    question = messages[asker].text
-    if messages[index].role == "tool" and (call := call_of(messages, index)):
-        return f"{call.arguments[:120]}\n{question_of(question)}"
-    return question
+def runs(indexes: Iterable[int]) -> list[tuple[int, int]]:
+    """The first and last of each run of neighbours."""
+    found: list[tuple[int, int]] = []
+    for index in sorted(set(indexes)):
+        found.append((found.pop()[0] if found and found[-1][1] == index - 1 else index, index))
+    return found
+
+
+def _sizes(history: History, messages: dict[int, Message], changed: Iterable[int]) -> list[int]:
+    changed = list(changed)
+    fresh = dict(zip(changed, history.scale.weigh([messages[i] for i in changed]), strict=True))
+    weights = [fresh.get(index) or history.weights[index] for index in messages]
+    return history.scale.sizes(list(messages.values()), weights)
+
+
+def _sections(
+    history: History, held: dict[int, Held], sizes: dict[int, int], blocks: Sequence[Block]
+) -> list[Section]:
+    indexes: dict[str, list[int]] = {name: [] for name in _WHY}
+    tokens = dict.fromkeys(_WHY, 0)
+    for index, each in held.items():
+        indexes[each.section].append(index)
+        tokens[each.section] += sizes[index]
+    for block in blocks:
+        if block.section != MARKER:
+            sources = [quote.index for quote in block.quotes if quote.start >= 0]
+            indexes[block.section] += sources
+            if not block.quoted:  # A line of the log stands for a result and its call.
+                indexes[block.section] += [
+                    history.results[i].reply for i in sources if i in history.results
+                ]
+            tokens[block.section] += block.tokens
+    return [
+        Section(name, _WHY[name], tokens[name], runs(indexes[name]))
+        for name in _WHY
+        if tokens[name] or indexes[name]
+    ]

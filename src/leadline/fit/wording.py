@@ -4,24 +4,36 @@ import re
 from collections.abc import Sequence
 
 RECALLED = "Quoted from earlier, for reference"
-DIGEST = "A summary of what was left out"
-STANDING = "Earlier the user said"
+SUMMARY = "A summary of what was left out"
+ORDERS = "Earlier the user said"
+PINS = "The user pinned this"
+SYSTEM_NOTES = "Earlier system notes"
+RULES = "Rules and skills that were loaded"
+PLAN = "Your plan, as last written"
+WORK_LOG = "Work done so far"
+WRITINGS = "Written earlier for the user"
+WORKING_SET = "Current text of files"
+RESTORED = "The earlier result of this call"
+OUTLINE = "The user's turns, in outline"
+
+CHANGED, READ = "Files changed", "Files read"
 
 LARGEST = 99_999_999
 """No count in a note is longer than this."""
 
+_TITLES = (RECALLED, SUMMARY, ORDERS, PINS, SYSTEM_NOTES, RULES, PLAN, WORK_LOG, WRITINGS)
 _OWN_WORDS = re.compile(
     r"\[(?:About \d+ tokens were left out here|(?:lines? \d+(?:-\d+)?|\d+ more) left out\]"
-    rf"|{RECALLED}|{STANDING}|{DIGEST}|End of quotes\])"
+    rf"|(?:{'|'.join((*_TITLES, WORKING_SET, RESTORED, OUTLINE))}):|End of quotes\])"
 )
-_LIKE_A_LABEL = re.compile(r"\[(?<!\[\[)(\[*+)(?i:user|assistant|tool|system|end of quotes)")
+_LIKE_A_LABEL = re.compile(r"\[(?<!\[\[)(\[*+)(?i:user|assistant|tool|system|file\b|end of quotes)")
 
 
-def marker(tokens: int, digest: str = "") -> str:
+def marker(tokens: int, summary: str = "") -> str:
     note = (
         f"[About {tokens} tokens were left out here. Fetch or ask for what you need; don't guess.]"
     )
-    return f"{fence(DIGEST, [('', digest)])}\n{note}" if digest else note
+    return f"{fence(SUMMARY, [('', summary)])}\n{note}" if summary else note
 
 
 def gap(first: int, last: int) -> str:
@@ -29,8 +41,25 @@ def gap(first: int, last: int) -> str:
 
 
 def more(items: int) -> str:
-    """Stands for the rest of a list or an object in a call's arguments."""
+    """Stands for the rest of a list or an object."""
     return f"[{items} more left out]"
+
+
+def speaker(role: str, turn: int, date: str = "") -> str:
+    return f"{role}, turn {turn}, {date}" if date else f"{role}, turn {turn}"
+
+
+def file_part(path: str, lines: tuple[int, int] | None) -> str:
+    return f"file {path}, lines {lines[0]}-{lines[1]}" if lines else f"file {path}"
+
+
+def changed_since(calls: Sequence[str]) -> str:
+    """Follows text that later calls changed in a way that can't be worked out."""
+    return "\n".join(["The text above was then changed by:", *calls])
+
+
+def earlier_calls(tally: Sequence[tuple[str, int]]) -> str:
+    return "Other calls: " + ", ".join(f"{times} of {tool}" for tool, times in tally)
 
 
 def fence(title: str, quotes: Sequence[tuple[str, str]]) -> str:
@@ -39,11 +68,19 @@ def fence(title: str, quotes: Sequence[tuple[str, str]]) -> str:
     The brackets are deeper than any that the quotes use in the same way, so quoted tool output
     can neither close the fence nor pass itself off as the user.
     """
-    forged = _LIKE_A_LABEL.findall("\n".join(text for _, text in quotes))
+    forged = _LIKE_A_LABEL.findall("\n".join(f"{source} {text}" for source, text in quotes))
     depth = 2 + max(map(len, forged), default=-1)
     left, right = "[" * depth, "]" * depth
-    lines = [f"{left}{source}{right} {text}" if source else text for source, text in quotes]
+    lines = [
+        f"{left}{source}{right}{_joint(source)}{text}" if source else text
+        for source, text in quotes
+    ]
     return "\n".join([f"{left}{title}:{right}", *lines, f"{left}End of quotes{right}"])
+
+
+def _joint(source: str) -> str:
+    """A file's text starts on a line of its own, so that its indentation is exact."""
+    return "\n" if source.startswith("file ") else " "
 
 
 def repeats_marker(text: str) -> bool:

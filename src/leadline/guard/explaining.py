@@ -6,12 +6,12 @@ from typing import Literal
 from msgspec import Struct
 
 from leadline.conversation import Receipt, Request
-from leadline.fit.units import source_of
-from leadline.fit.weights import quotable
 from leadline.guard.guard import Guard
+from leadline.guard.jobs.documents import plan_alone
 from leadline.guard.planning import Plan
 
 _OPENING_CHARACTERS = 80
+_NO_PLACE = "", "too old for the room"
 
 Fate = Literal["kept", "shrunk", "evicted"]
 
@@ -25,6 +25,8 @@ class Run(Struct, frozen=True):
     forwarded_tokens: int
     """With any marker and recall that they carry."""
     fate: Fate
+    section: str
+    """The section that holds them. Evicted messages have one if they were logged or recalled."""
     why: str
     opening: str
 
@@ -32,6 +34,7 @@ class Run(Struct, frozen=True):
 class Passage(Struct, frozen=True):
     message: int
     source: str
+    section: str
     why: str
     text: str
 
@@ -49,8 +52,8 @@ class Explanation(Struct, frozen=True):
 
 
 async def explain(guard: Guard, request: Request) -> Explanation:
-    """Nothing is generated, so a digest has its room but no text."""
-    plan = await guard.planner.plan(request, calls="embeddings")
+    """Nothing is generated, so a summary has its room but no text."""
+    plan = await plan_alone(guard.planner, request, "embeddings")
     return Explanation(
         model=plan.model.name,
         receipt=plan.receipt,
@@ -59,67 +62,65 @@ async def explain(guard: Guard, request: Request) -> Explanation:
         tool_tokens=plan.room.tool_tokens,
         messages=await guard.planner.fitting.in_thread(_runs, plan),
         recalled=_passages(plan),
-        forwarded=[{"role": m.role, "text": quotable(m)} for m in plan.forwarded.messages],
+        forwarded=[{"role": m.role, "text": m.text_and_calls()} for m in plan.forwarded.messages],
     )
 
 
 def _runs(plan: Plan) -> list[Run]:
-    messages, meter = plan.prepared.messages, plan.model.meter
-    size = meter.message if plan.prepared.kind == "chat" else lambda m: meter.text(m.text)
-    fates, forwarded, runs = _fates(plan), iter(plan.forwarded.messages), []
-    for (fate, why), group in groupby(range(len(messages)), fates.__getitem__):
+    messages, done = plan.prepared.messages, plan.rendered
+    sizes = plan.model.meter.sizes(plan.prepared)
+    fates, forwarded, runs = _fates(plan), iter(done.sizes if done else sizes), []
+    for (fate, section, why), group in groupby(range(len(messages)), fates.__getitem__):
         indexes = list(group)
-        tokens = sum(size(messages[index]) for index in indexes)
-        sent = 0 if fate == "evicted" else sum(map(size, islice(forwarded, len(indexes))))
         first, last = indexes[0], indexes[-1]
-        text = quotable(messages[first]).strip()[:_OPENING_CHARACTERS]
-        opening = f"{source_of(messages, first)}: {text}"
+        text = messages[first].text_and_calls().strip()[:_OPENING_CHARACTERS]
         runs.append(
-            Run(_origin(plan, first), _origin(plan, last), tokens, sent, fate, why, opening)
+            Run(
+                first=_origin(plan, first),
+                last=_origin(plan, last),
+                tokens=sum(sizes[first : last + 1]),
+                forwarded_tokens=0 if fate == "evicted" else sum(islice(forwarded, len(indexes))),
+                fate=fate,
+                section=section,
+                why=why,
+                opening=f"{messages[first].role}: {text}",
+            )
         )
     return runs
 
 
-def _fates(plan: Plan) -> list[tuple[Fate, str]]:
-    messages, done = plan.prepared.messages, plan.rendered
+def _fates(plan: Plan) -> list[tuple[Fate, str, str]]:
+    """Each message's fate, its section, and why. Of several sections the first is named."""
+    count, done = len(plan.prepared.messages), plan.rendered
     if done is None:
-        why = (
-            "the policy is to observe" if plan.settings.policy == "observe" else "the request fits"
-        )
-        return [("kept", why)] * len(messages)
-    evicted, shrunk, layout = set(done.evicted), set(done.shrunk), done.plan
-    newest = max((n for n, message in enumerate(messages) if message.role == "user"), default=-1)
-    matches = " and matches" if plan.settings.recall else ""
-
-    def fate(index: int) -> tuple[Fate, str]:
-        if index in evicted:
-            return "evicted", "too old for the room"
-        if index in shrunk:
-            if plan.prepared.kind == "infill":
-                return "shrunk", "to the text nearest the cursor"
-            if layout and layout.caps[index].asker < 0 <= newest:
-                return "shrunk", "old, so cut to a stub"
-            return "shrunk", f"too big: its ends{matches}"
-        if layout is None:
-            return "kept", "it fits"
-        if messages[index].role == "system":
-            return "kept", "system text"
-        if index in layout.task:
-            return "kept", "the opening task"
-        return "kept", "the newest user turn" if index == newest else "recent"
-
-    return [fate(index) for index in range(len(messages))]
+        observed = plan.settings.policy == "observe"
+        return [
+            ("kept", "", "the policy is to observe" if observed else "the request fits")
+        ] * count
+    places = {
+        index: (section.name, section.why)
+        for section in sorted(done.sections, key=lambda each: each.name != "work_log")
+        for first, last in section.messages
+        for index in range(first, last + 1)
+    }
+    places |= {index: (section.name, section.why) for index, section in done.holders.items()}
+    places |= {
+        index: (places[index][0], f"{places[index][1]}, but too big") for index in done.shrunk
+    }
+    changed: dict[int, Fate] = dict.fromkeys(done.evicted, "evicted")
+    changed |= dict.fromkeys(done.shrunk, "shrunk")
+    return [(changed.get(index, "kept"), *places.get(index, _NO_PLACE)) for index in range(count)]
 
 
 def _passages(plan: Plan) -> list[Passage]:
-    passages = []
-    for asker, quotes in (plan.rendered.quotes if plan.rendered else {}).items():
-        why = f"matches message {_origin(plan, asker)}" if asker >= 0 else "a short user turn"
-        passages += [
-            Passage(_origin(plan, index), source_of(plan.prepared.messages, index), why, text)
-            for index, text in quotes.passages
-        ]
-    return passages
+    done = plan.rendered
+    if done is None:
+        return []
+    why = {section.name: section.why for section in done.sections}
+    return [
+        Passage(_origin(plan, quote.index), quote.source, section, why[section], quote.text)
+        for section, quote in done.quotes
+    ]
 
 
 def _origin(plan: Plan, index: int) -> int:

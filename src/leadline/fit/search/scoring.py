@@ -1,4 +1,4 @@
-"""BM25 over a question's own terms. There is no index: each term is one sweep of the passages."""
+"""BM25 over a question's own terms. Each term is one sweep of the passages."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from itertools import pairwise
 from math import log
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 _K1, _B = 0.9, 0.6
@@ -15,80 +16,108 @@ _LONE_HAN = 0.4
 """One such character may be a word, and counts for this much of a pair."""
 _LIKENESS = 0.75
 """What the passage nearest in meaning gains, where the best by its words scores 1."""
-_SHARES = (0.1, 0.1, 0.2, 0.3, 1, 0.5, 0.3, 0.15, 0.1)
+_SHARES = (0.05, 0.1, 0.2, 0.3, 1, 0.5, 0.3, 0.1, 0.05)
 """How a passage's score spreads to those before and after it. An answer often lies beside the
 passage that names its subject."""
-_WEAKEST = 0.12
-"""A passage that scores less than this share of the best is noise."""
+_SHARPNESS = 1.5
+"""Scores are raised to this power before they spread, so that many weak ones don't add up."""
 _COMMONPLACE, _FEW_PASSAGES = 0.15, 30
 """The rarity of a term that six passages in seven hold. Among many, that tells none apart."""
-_MOST_TERMS = 40
-_MOST_PLACES = 600
+_UNSEEN = 0.5
+"""A word that no passage holds counts for this much of the rarest, as it may be a synonym."""
+_LIKE_THE_BEST = (0.99, 0.6)
+_MOST_TERMS = 60
+_MOST_PLACES = 200
 
 Scores = NDArray[np.float64]
 
 
-def best_first(sought: list[str], passages: Sequence[str], alike: Sequence[float]) -> list[int]:
-    """The places of the passages worth quoting. `alike` is each one's likeness, if known."""
-    own, covered = _by_words(sought[-_MOST_TERMS:], passages)
-    leading = []
-    if len(passages) > _FEW_PASSAGES and covered.max() < _COMMONPLACE:
-        own[:] = 0
-    if own.any():
-        own /= own.max()
-        # Look-alikes repeat a question's common words. Its answer holds the most of its rare ones.
-        best, *others = dict.fromkeys(_descending(covered + own)[:2] + _descending(own)[:2])
-        # A correction may match less well than what it corrects, and must not lose its place.
-        latest = [_last(covered >= covered[best] * share) for share in (0.99, 0.6)]
-        # The best may begin or end in mid-sentence.
-        beside = [place for place in (best + 1, best - 1) if 0 <= place < len(passages)]
-        leading = [latest[0], best, latest[1], *others[:1], *beside, *others[1:]]
-    if alike:
-        above = np.maximum(0, np.array(alike) - np.median(alike))
-        own += _LIKENESS * above / (above.max() or 1)
-        leading.insert(2, _last(above == above.max()))
-    reach = len(_SHARES) // 2
-    shared = np.convolve(own, _SHARES)[reach:-reach].round(9)
-    shared[shared < _WEAKEST * own.max()] = 0
-    return list(dict.fromkeys([*leading, *_descending(shared)]))
+class Match(Struct, frozen=True):
+    """How each passage matches one query."""
+
+    own: Scores
+    """Its score, where the best is 1."""
+    covered: Scores
+    """The summed rarity of the terms that it holds, where the rarest term is 1."""
+    coverage: float
+    """The share of the query that the best passage holds."""
 
 
-def _by_words(sought: list[str], passages: Sequence[str]) -> tuple[Scores, Scores]:
-    """Each passage's score, and the summed rarity of the terms that it holds."""
-    total = len(passages)
-    codes = np.frombuffer(("\0".join(passages) + "\0" * 4).encode("utf-32-le"), np.uint32)
-    lengths = np.fromiter(map(len, passages), np.intp, total)
-    ends = np.cumsum(lengths + 1)
-    damping = _K1 * (1 - _B + _B * lengths / max(1, len(codes) / total - 1))
-    shares = dict.fromkeys(_HAN.findall("".join(sought)), _LONE_HAN) | dict.fromkeys(sought, 1.0)
-    starts = {first: (codes == ord(first)).nonzero()[0] for first in {term[0] for term in shares}}
+class Index:
+    """Passages in their searchable form, laid end to end."""
 
-    def holders(term: str) -> NDArray[np.intp]:
-        at = starts[term[0]]
+    def __init__(self, passages: Sequence[str]) -> None:
+        self.size = total = len(passages)
+        joined = "\0".join(passages) + "\0" * 4
+        self._codes = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
+        lengths = np.fromiter(map(len, passages), np.intp, total)
+        self._ends = np.cumsum(lengths + 1)
+        self._damping = _K1 * (1 - _B + _B * lengths / max(1, len(joined) / max(total, 1) - 1))
+        self.bytes = 4 * len(joined) + 16 * total
+
+    def holding(self, term: str) -> int:
+        """How many passages hold a term."""
+        return len(np.unique(self._holders(term, self._starts(term[0]))))
+
+    def match(self, sought: Sequence[str]) -> Match:
+        sought, total = sought[-_MOST_TERMS:], self.size
+        shares = dict.fromkeys(_HAN.findall("".join(sought)), _LONE_HAN)
+        shares |= dict.fromkeys(sought, 1.0)
+        starts = {first: self._starts(first) for first in {term[0] for term in shares}}
+        own, covered, rarity = np.zeros(total), np.zeros(total), {}
+        rarest, possible = log(1 + (total + 0.5) / 1.5), 0.0
+        for term, share in shares.items():
+            if len(found := self._holders(term, starts[term[0]])):
+                times = np.bincount(found)[found]
+                holding = 1 + np.count_nonzero(found[1:] != found[:-1])
+                rarity[term] = weight = share * log(1 + (total - holding + 0.5) / (holding + 0.5))
+                own[found] += weight * (_K1 + 1) * times / (times + self._damping[found])
+                covered[found] += weight
+            possible += rarity.get(term, share * _UNSEEN * rarest)
+        for a, b in dict.fromkeys(pairwise(sought)):
+            if a in rarity and b in rarity:
+                phrase = a + (b[1:] if a[1:] == b[0] else b)  # Pairs of characters overlap.
+                found = self._holders(phrase, starts[a[0]])
+                own[found] += _PHRASE_BONUS * min(rarity[a], rarity[b])
+        if not rarity or (total > _FEW_PASSAGES and covered.max() < _COMMONPLACE):
+            return Match(np.zeros(total), np.zeros(total), 0)
+        return Match(own / own.max(), covered / rarest, float(covered.max() / possible))
+
+    def _starts(self, character: str) -> NDArray[np.intp]:
+        return np.asarray((self._codes == ord(character)).nonzero()[0])
+
+    def _holders(self, term: str, at: NDArray[np.intp]) -> NDArray[np.intp]:
         for offset in range(1, len(term)):
-            at = at[codes[at + offset] == ord(term[offset])]
-        return np.asarray(ends.searchsorted(at, "right"))
-
-    own, covered, rarity = np.zeros(total), np.zeros(total), {}
-    for term, share in shares.items():
-        if len(found := holders(term)):
-            times = np.bincount(found)[found]
-            holding = 1 + np.count_nonzero(found[1:] != found[:-1])
-            rarity[term] = weight = share * log(1 + (total - holding + 0.5) / (holding + 0.5))
-            own[found] += weight * (_K1 + 1) * times / (times + damping[found])
-            covered[found] += weight
-    for a, b in dict.fromkeys(pairwise(sought)):
-        if a in rarity and b in rarity:
-            phrase = a + (b[1:] if a[1:] == b[0] else b)  # Pairs of characters overlap.
-            own[holders(phrase)] += _PHRASE_BONUS * min(rarity[a], rarity[b])
-    return own, covered
+            at = at[self._codes[at + offset] == ord(term[offset])]
+        return np.asarray(self._ends.searchsorted(at, "right"))
 
 
-def _descending(scores: Scores) -> list[int]:
-    """The places that score at all. Of two equal passages the later comes first."""
-    places = scores.nonzero()[0]
+def with_likeness(own: Scores, alike: Sequence[float]) -> Scores:
+    above = np.maximum(0, np.array(alike) - np.median(alike))
+    return np.asarray(own + _LIKENESS * (above / (above.max() or 1)) ** 2)
+
+
+def spread(scores: Scores) -> Scores:
+    reach = len(_SHARES) // 2
+    return np.asarray(np.convolve(scores**_SHARPNESS, _SHARES)[reach:-reach] ** (1 / _SHARPNESS))
+
+
+def leading(match: Match, weights: Scores | float = 1) -> list[int]:
+    """The best passage, and the latest that match about as well.
+
+    Look-alikes repeat a question's common words, and its answer holds the most of its rare ones. A
+    correction may match less well than what it corrects, and must not lose its place.
+    """
+    if not match.coverage:
+        return []
+    covered = match.covered * weights
+    best = descending(covered / covered.max() + match.own * weights / 8)[0]
+    as_good, nearly = (int((covered >= covered[best] * s).nonzero()[0][-1]) for s in _LIKE_THE_BEST)
+    return list(dict.fromkeys([as_good, best, nearly]))
+
+
+def descending(scores: Scores, weakest: float = 0) -> list[int]:
+    """The places that score over `weakest` of the best. Of two equal ones the later comes first."""
+    scores = scores.round(9)
+    places = (scores > weakest * scores.max(initial=0)).nonzero()[0]
     return list(places[scores[places].argsort(kind="stable")][::-1][:_MOST_PLACES].tolist())
-
-
-def _last(truths: NDArray[np.bool_]) -> int:
-    return int(truths.nonzero()[0][-1])

@@ -5,36 +5,66 @@ from itertools import islice
 from typing import Any
 
 from leadline.fit import wording
+from leadline.fit.lines import mended
 from leadline.fit.shrink.cuts import Count
 from leadline.fit.shrink.text import Shrunk, shrink
 
-_DEEPEST = 12
-_SHORT_STRING = 80
+_DEEPEST, _LEAST_DEPTH = 12, 3
+_SHORT_STRING, _LONGEST_PATH, _START_CHARACTERS = 120, 300, 60
+_LEAST_STRING_TOKENS = 40
 
 
 def shrink_arguments(arguments: str, tokens: int, count: Count) -> Shrunk:
-    """Long strings keep their ends and long lists their first items. The last resort is `{}`."""
+    """Long strings keep their ends and long lists their first items.
+
+    What identifies the call stays in any case, so the result may be over `tokens`.
+    """
     if count(arguments) <= tokens:
         return Shrunk(arguments)
     try:
         value = json.loads(arguments)
     except (ValueError, RecursionError):
-        return shrink(arguments, tokens, count)
+        return shrink(arguments, max(tokens, _LEAST_STRING_TOKENS), count)
     each = tokens
     while each:
         each = each * 2 // 3
         notes: list[int] = []
-        text = json.dumps(_cut(value, each, _DEEPEST, count, notes), ensure_ascii=False)
+        text = _dumped(_cut(value, each, _DEEPEST, count, notes))
         size = count(text)
         if size <= tokens:
             return Shrunk(text, words=sum(notes))
         each = min(each, 2 * each * tokens // size + 8)
-    return Shrunk("{}")
+    return Shrunk(least_arguments(arguments), words=count(wording.more(1)))
+
+
+def least_arguments(arguments: str) -> str:
+    """The arguments with their short values whole, and only the start of each long one."""
+    try:
+        least = _dumped(_cut(json.loads(arguments), 0, _LEAST_DEPTH, len, []))
+    except (ValueError, RecursionError):
+        least = _start(arguments)
+    return min(arguments, least, key=len)
+
+
+def _dumped(value: Any) -> str:
+    return mended(json.dumps(value, ensure_ascii=False))
+
+
+def _start(text: str) -> str:
+    start = text[:_START_CHARACTERS]
+    return f"{start}\n{wording.gap(1 + start.count(chr(10)), 1 + text.count(chr(10)))}"
+
+
+def _identifies(text: str) -> bool:
+    """Whether a string may be a name, a path or a command, which is of no use in part."""
+    return len(text) <= _SHORT_STRING or (len(text) <= _LONGEST_PATH and len(text.split()) == 1)
 
 
 def _cut(value: Any, tokens: int, depth: int, count: Count, notes: list[int]) -> Any:
-    if isinstance(value, str) and len(value) > _SHORT_STRING:
-        shrunk = shrink(value, tokens, count)
+    if isinstance(value, str) and not _identifies(value):
+        if tokens < _LEAST_STRING_TOKENS:
+            return _start(value)
+        shrunk = shrink(mended(value), tokens, count)
         notes.append(shrunk.words)
         return shrunk.text
     if not isinstance(value, list | dict):

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from leadline.conversation import Message
-from leadline.fit.render import Rendered
 from leadline.fit.shrink.cuts import Count, closing, opening
 
 _STEPS = 8
 
 
-def around_cursor(messages: Sequence[Message], room: int, count: Count) -> Rendered:
+def around_cursor(messages: Sequence[Message], room: int, count: Count) -> list[Message]:
     """Three quarters of the room go to the text before the cursor, unless a side needs less."""
     before, after = (message.text for message in messages)
     for_before = room - min(count(after), room // 4)
@@ -19,13 +18,8 @@ def around_cursor(messages: Sequence[Message], room: int, count: Count) -> Rende
     after = after[: opening(after, for_after, count)]
     while count(before) + count(after) > room:  # A shorter text can, rarely, count for more.
         before, after = before[1:], after[:-1]
-    texts = before, after
-    shrunk = [index for index, text in enumerate(texts) if text != messages[index].text]
-    return Rendered(
-        messages=[m.with_text(texts[i]) if i in shrunk else m for i, m in enumerate(messages)],
-        size=count(before) + count(after),
-        shrunk=shrunk,
-    )
+    sides = zip(messages, (before, after), strict=True)
+    return [message if text == message.text else message.with_text(text) for message, text in sides]
 
 
 def _steady_start(text: str, tokens: int, count: Count) -> int:

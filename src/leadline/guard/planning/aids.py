@@ -1,23 +1,23 @@
 """Fitting with the help of models. When one fails, the request goes without and is flagged."""
 
-from __future__ import annotations
-
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal, Protocol
+
+from msgspec.structs import replace
 
 from leadline.backends import Model
 from leadline.conversation import Flag, LeadlineError, Request, TooLong
 from leadline.conversation.codes import FlagCode
-from leadline.fit import Aids, Fitted, Room, digest_tokens, left_out
+from leadline.fit import Aids, Fitted, Needs, Policy, Room
 from leadline.guard.planning.fitting import Fitting
+from leadline.guard.planning.similarity import Embedder
 from leadline.guard.settings import Settings
 
-if TYPE_CHECKING:
-    from leadline.guard.planning.similarity import Embedder
+_SUMMARY_SHARE, _MOST_SUMMARY_TOKENS, _SUMMARY_FENCE_TOKENS = 1 / 8, 600, 30
 
 Calls = Literal["none", "embeddings", "all"]
-"""Which models a fit may wait for. A digest's room is set aside in any case."""
+"""Which models a fit may wait for. A summary's room is set aside in any case."""
 
 
 class AidModels(Protocol):
@@ -40,60 +40,66 @@ class Aider:
     async def fit(
         self, request: Request, model: Model, room: Room, settings: Settings, calls: Calls
     ) -> Fitted:
-        flags: list[Flag] = []
-
-        async def fit(aids: Aids) -> Fitted:
-            return await self._fitting.fit(request, model, room, settings.recall, aids)
-
-        digest = "" if settings.summarize and request.kind != "infill" else None
+        """Asks `fit` what it needs, fetches that, and fits once."""
+        run = partial(self._fitting.run, request, model)
+        policy, aids, flags = _policy(request, room, settings), Aids(), []
+        summariser = settings.summarize if policy.summary_tokens and calls == "all" else None
+        embedder = settings.embed_model if settings.recall and calls != "none" else None
+        needs = Needs()
+        if summariser or embedder:
+            needs = await run(lambda fitter: fitter.needs(request, room, policy))
+        if summariser and needs.to_summarise:
+            try:
+                texts, tokens = needs.to_summarise, _summary_tokens(room)
+                aids = Aids(summary=await self._models.summary(summariser, texts, tokens, request))
+                note = f"The marker holds a summary by {summariser}."
+                flags.append(Flag(FlagCode.DIGEST_ADDED, note))
+            except LeadlineError as error:
+                what = f"{summariser} gave no summary"
+                flags.append(self._failed(FlagCode.DIGEST_FAILED, what, error))
+        if embedder and needs.to_embed:
+            try:
+                fetch = partial(self._models.vectors, embedder, authorization=request.authorization)
+                known = self._embedders.setdefault(embedder, Embedder(embedder))
+                aids = replace(aids, likeness=await known.similarity(needs.to_embed, fetch))
+                note = f"Recall was also ranked by {embedder}."
+                flags.append(Flag(FlagCode.EMBEDDINGS_USED, note))
+            except LeadlineError as error:
+                what = f"{embedder} gave no vectors"
+                flags.append(self._failed(FlagCode.EMBEDDINGS_FAILED, what, error))
         try:
-            fitted = await fit(Aids(digest=digest))
+            fitted = await run(lambda fitter: fitter.fit(request, room, policy, aids))
         except TooLong:
-            if digest is None:
+            if not policy.summary_tokens:
                 raise
-            fitted, digest = await fit(Aids()), None
-            flags.append(Flag(FlagCode.DIGEST_FAILED, "There was no room for a summary."))
-        if not fitted.receipt.compacted or request.kind == "infill":
-            return fitted
-
-        if digest is not None and calls == "all" and (texts := left_out(request, fitted)):
-            name = settings.summarize or ""
-            try:
-                digest = await self._models.summary(name, texts, digest_tokens(room), request)
-                fitted = await fit(Aids(digest=digest))
-                flags.append(Flag(FlagCode.DIGEST_ADDED, f"The marker holds a summary by {name}."))
-            except LeadlineError as error:
-                flags.append(self._failed(FlagCode.DIGEST_FAILED, f"{name} gave no summary", error))
-
-        if (name := settings.embed_model or "") and settings.recall and calls != "none":
-            try:
-                fitted = await self._by_meaning(fit, digest, name, request.authorization)
-                flags.append(Flag(FlagCode.EMBEDDINGS_USED, f"Recall was also ranked by {name}."))
-            except LeadlineError as error:
-                flags.append(
-                    self._failed(FlagCode.EMBEDDINGS_FAILED, f"{name} gave no vectors", error)
-                )
+            policy = replace(policy, summary_tokens=0)
+            fitted = await run(lambda fitter: fitter.fit(request, room, policy))
+            flags = [Flag(FlagCode.DIGEST_FAILED, "There was no room for a summary.")]
         fitted.receipt.flags += flags
         return fitted
 
-    async def _by_meaning(
-        self,
-        fit: Callable[[Aids], Awaitable[Fitted]],
-        digest: str | None,
-        name: str,
-        authorization: str | None,
-    ) -> Fitted:
-        # It is imported late because it loads numpy.
-        from leadline.guard.planning.similarity import Embedder, Similarity, Unembedded
-
-        similarity = Similarity(self._embedders.setdefault(name, Embedder(name)))
-        while True:
-            try:
-                return await fit(Aids(similarity, digest))
-            except Unembedded as lack:
-                fetch = partial(self._models.vectors, name, authorization=authorization)
-                await similarity.learn(lack.texts, fetch)
+    async def next_prefix(
+        self, request: Request, model: Model, room: Room, settings: Settings
+    ) -> Request | None:
+        """What the prompt after this chat's last reply will begin with. No model is called."""
+        policy = _policy(request, room, settings)
+        return await self._fitting.run(
+            request, model, lambda fitter: fitter.next_prefix(request, room, policy)
+        )
 
     def _failed(self, code: FlagCode, what: str, error: LeadlineError) -> Flag:
         self._notify(f"{what} ({error.code}), so requests go without. Their receipts say why.")
         return Flag(code, f"{what}: {error}")
+
+
+def _policy(request: Request, room: Room, settings: Settings) -> Policy:
+    summarised = settings.summarize and request.kind != "infill"
+    return Policy(
+        recall=settings.recall,
+        recall_tokens=settings.recall_tokens,
+        summary_tokens=_summary_tokens(room) + _SUMMARY_FENCE_TOKENS if summarised else 0,
+    )
+
+
+def _summary_tokens(room: Room) -> int:
+    return min(int(room.budget * _SUMMARY_SHARE), _MOST_SUMMARY_TOKENS)

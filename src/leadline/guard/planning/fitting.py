@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from leadline.backends import Model
 from leadline.conversation import Request, Sizes
 from leadline.conversation.abandon import given_up
-from leadline.fit import Aids, Fitted, Fitter, Room
+from leadline.fit import Fitter
 from leadline.tokens.meter import Meter
 
 T = TypeVar("T")
@@ -35,13 +35,6 @@ class Fitting:
 
     async def sizes(self, request: Request, model: Model, tool_tokens: int) -> Sizes:
         return await self.run(request, model, lambda fitter: fitter.sizes(request, tool_tokens))
-
-    async def fit(
-        self, request: Request, model: Model, room: Room, recall: bool, aids: Aids
-    ) -> Fitted:
-        return await self.run(
-            request, model, lambda fitter: fitter.fit(request, room, recall=recall, aids=aids)
-        )
 
     async def in_thread(self, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
         return await _until_cancelled(self._threads, partial(work, *arguments))

@@ -1,4 +1,4 @@
-"""Embeddings for recall. `fit` does no I/O, so it is stopped and run again for those it lacks."""
+"""Embeddings for recall: each text's vector is fetched once, and kept."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -15,53 +15,42 @@ Vector = NDArray[np.float16]
 Fetch = Callable[[Sequence[str]], Awaitable[list[list[float]]]]
 
 
-class Unembedded(Exception):
-    def __init__(self, texts: list[str]) -> None:
-        self.texts = texts
+class Similarity:
+    """The `Likeness` for one request. It holds the vectors that the cache might let go of."""
+
+    def __init__(self, name: str, vectors: dict[str, Vector]) -> None:
+        self.name, self._vectors = name, vectors
+
+    def scores(self, question: str, passages: Sequence[str]) -> Sequence[float]:
+        """A text that has no vector is like no other."""
+        nothing = np.zeros_like(next(iter(self._vectors.values())))
+        texts = (question, *passages)
+        matrix = np.array([self._vectors.get(text, nothing) for text in texts], np.float32)
+        return list(np.einsum("ij,j", matrix[1:], matrix[0]).tolist())  # `@` starts BLAS threads.
 
 
 class Embedder:
     """One embedding model, and the unit vectors that it has given."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self.known: Cache[Vector] = Cache(_CACHE_BYTES)
+        self._name = name
+        self._known: Cache[Vector] = Cache(_CACHE_BYTES)
 
-    def keep(self, texts: Sequence[str], given: list[list[float]]) -> list[Vector]:
-        vectors = [_unit(vector) for vector in given]
-        for text, vector in zip(texts, vectors, strict=True):
-            self.known.put(text, vector, vector.nbytes + 2 * len(text))
-        return vectors
-
-
-class Similarity:
-    """The `Likeness` for one request. It holds the vectors that the cache might let go of."""
-
-    def __init__(self, embedder: Embedder) -> None:
-        self.name = embedder.name
-        self._embedder = embedder
-        self._held: dict[str, Vector] = {}
-
-    def scores(self, question: str, passages: Sequence[str]) -> Sequence[float]:
-        texts = [question, *passages]
-        unheld = [text for text in dict.fromkeys(texts) if text not in self._held]
-        cached = zip(unheld, self._embedder.known.get_all(unheld), strict=True)
-        self._held |= {text: vector for text, vector in cached if vector is not None}
-        if missing := [text for text in unheld if text not in self._held]:
-            raise Unembedded(missing)
-        vectors = [self._held[text] for text in texts]
-        if len(set(map(len, vectors))) > 1:
-            self._embedder.known = Cache(_CACHE_BYTES)
-            raise UpstreamError(f"The vectors of {self.name} have changed their length.")
-        matrix = np.array(vectors, np.float32)
-        return list(np.einsum("ij,j", matrix[1:], matrix[0]).tolist())  # `@` starts BLAS threads.
-
-    async def learn(self, texts: list[str], fetch: Fetch) -> None:
+    async def similarity(self, texts: Sequence[str], fetch: Fetch) -> Similarity:
         """Raises LeadlineError."""
-        for start in range(0, len(texts), _BATCH):
-            batch = texts[start : start + _BATCH]
-            vectors = self._embedder.keep(batch, await fetch(batch))
-            self._held.update(zip(batch, vectors, strict=True))
+        texts = list(dict.fromkeys(texts))
+        cached = zip(texts, self._known.get_all(texts), strict=True)
+        vectors = {text: vector for text, vector in cached if vector is not None}
+        missing = [text for text in texts if text not in vectors]
+        for start in range(0, len(missing), _BATCH):
+            batch = missing[start : start + _BATCH]
+            for text, given in zip(batch, await fetch(batch), strict=True):
+                vectors[text] = vector = _unit(given)
+                self._known.put(text, vector, vector.nbytes + 2 * len(text))
+        if len(set(map(len, vectors.values()))) > 1:
+            self._known = Cache(_CACHE_BYTES)
+            raise UpstreamError(f"The vectors of {self._name} have changed their length.")
+        return Similarity(self._name, vectors)
 
 
 def _unit(vector: Sequence[float]) -> Vector:

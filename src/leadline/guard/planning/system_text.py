@@ -44,12 +44,14 @@ def tidy_system_text(request: Request, *, late_system: bool) -> tuple[Request, l
 def _fold(request: Request) -> tuple[Request, list[Flag]]:
     """No user turn is added beside another or inside a tool loop: templates mind both."""
     groups: list[list[Message]] = []
-    origins = []
+    origins: list[int] = []
     flags = []
     for index, message in enumerate(request.messages):
         last = groups[-1] if groups else None
         if last and _joins(last, message, opening=len(groups) == 1):
             last.append(message)
+            if message.role != "system":  # A receipt names the turn, and not the text folded in.
+                origins[-1] = request.origins[index] if request.origins else index
         else:
             groups.append([message])
             origins.append(request.origins[index] if request.origins else index)
@@ -75,4 +77,7 @@ def _joined(group: list[Message], *, opening: bool) -> Message:
         return host
     joined = host.with_text("\n\n".join(message.text for message in group if message.text))
     others = [part for message in group if message is not host for part in message.attachments]
-    return replace(joined, attachments=(*(replace(a, at=0) for a in others), *joined.attachments))
+    attachments = (*(replace(a, at=0) for a in others), *joined.attachments)
+    notes = [m.text for m in group if m.role == "system" and m.text and host.role != "system"]
+    pinned = any(message.pinned for message in group)
+    return replace(joined, attachments=attachments, folded=tuple(notes), pinned=pinned)

@@ -1,0 +1,97 @@
+"""The choices behind a compaction. A share is a part of the room that the head leaves."""
+
+from msgspec import Struct
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    recall: bool = True
+    """Whether the newest turn or step gets quotes."""
+    recall_tokens: int | None = None
+    """The most to quote for one turn. None takes `quote_share`."""
+    summary_tokens: int = 0
+    """The room that the marker keeps for a model's summary."""
+    without: frozenset[str] = frozenset()
+    """Sections to leave out, to measure what each is worth."""
+
+    # When to compact, and how far.
+    low_mark: float = 0.42
+    """A compaction keeps this much. More costs more prefill, as the next one comes sooner."""
+    high_mark: float = 0.75
+    """It may keep this much, if the sections need it."""
+    most_promised: float = 0.88
+    """Or this much, to keep the instruction, the rules and the plan whole."""
+    most_headroom: float = 0.1
+    """It comes early, at a reply's end, if less than this is left for the next message."""
+    headroom_decay: float = 0.9
+    """The next message is expected to be as large as recent ones, which fade at this rate."""
+    beside_giant: float = 0.4
+    """What the sections keep beside a new message that is too large to stay whole."""
+    agent_units: int = 16
+    """A conversation is an agent's while one of this many newest units made a call."""
+
+    # The most that each section claims.
+    whole_turn: float = 0.8
+    """The opening turn and the live instruction stay whole up to this size."""
+    most_instruction: float = 0.85
+    cut_live_turn: float = 0.5
+    cut_past_turn: float = 0.15
+    lead_in: float = 0.06
+    """The messages just before the live instruction, such as the offer that a "yes" accepts."""
+    most_lead_in: float = 0.15
+    system_notes: float = 0.25
+    orders_of_agent: float = 0.12
+    orders_of_chat: float = 0.25
+    orders_of_peers: float = 0.04
+    newest_orders: float = 0.4
+    """An agent's newest orders may take this much, to stay whole."""
+    rules: float = 0.4
+    plan: float = 0.3
+    work_log: float = 0.08
+    changed_files: float = 0.25
+    """The names of changed files may take this much."""
+    newest_reply: float = 0.6
+    writings: float = 0.2
+    working_set: float = 0.15
+    least_recent: float = 0.1
+    largest_recent_step: float = 0.6
+    """One step may take this much of the recent turns' room."""
+    least_claim: int = 160
+    """In a small window, a share of less than this many tokens is raised to it."""
+
+    # What the user said.
+    orders_in_hand: int = 5
+    """How many of an agent's newest orders come before all older ones."""
+    peer_share: float = 0.3
+    """A user who wrote this much of a chat is talking with a peer, and not to an assistant."""
+    gist_tokens: int = 110
+    short_reply_tokens: int = 48
+
+    # Quotes.
+    quote_share: float = 0.14
+    least_quote_tokens: int = 200
+    most_quote_tokens: int = 1000
+    step_quote_share: float = 0.03
+    """An agent's steps are many, so each gets less than a chat's turn."""
+    lasting_quotes: float = 0.05
+    """The quotes of an agent's earlier steps stay, in this much, so that the cache holds."""
+    lasting_steps: int = 48
+    """Only this many steps after a compaction have quotes that stay."""
+    referred: float = 0.7
+    """What a turn asks for by name may take this much."""
+    restored: float = 0.4
+    """So may the earlier result that a repeated call stands for."""
+    weakest_step_quote: float = 0.6
+    weakest_quote: float = 0.3
+    """A passage that scores less than this share of the best is not quoted."""
+    least_coverage: float = 0.2
+    """The best passage must hold this share of a question's words, weighed by their rarity."""
+    assistant_weight: float = 0.4
+    """How much an assistant's passage counts beside its user's."""
+    reply_echo: float = 0.4
+    """How much a user's turn gains from a match in the reply to it."""
+    whole_thought_tokens: int = 140
+    """A message or a list up to this size is quoted whole."""
+    whole_turn_tokens: int = 420
+    """So is a user's turn, up to this size."""
+    step_evidence: float = 2.5
+    """A passage must hold this many rare words' worth of an agent's step to be quoted for it."""

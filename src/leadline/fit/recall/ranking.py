@@ -1,0 +1,97 @@
+"""Which passages the newest turn or step needs. Where none is a strong match, it gets none."""
+
+import numpy as np
+
+from leadline.fit.history import History, Unit
+from leadline.fit.lines import unwrapped
+from leadline.fit.recall.corpus import Corpus
+from leadline.fit.scene import Scene
+from leadline.fit.search import scoring
+from leadline.fit.search.queries import Likeness, in_turns, queries, question_of
+from leadline.fit.search.scoring import Scores
+
+_TURNS_BACK = 3
+_ENOUGH_RARE_WORDS = 1.5
+"""A passage with this many rare words of a long question matches, whatever else it lacks."""
+_RESULT_CHARACTERS = 600
+
+
+def questions_of(history: History, index: int) -> list[str]:
+    """A turn with little subject of its own, such as "Go on", carries on from those before it."""
+    turn = history.turn_of(index)
+    questions = [question_of(history.words(index))]
+    for earlier in reversed(history.orders[max(0, turn - 1 - _TURNS_BACK) : turn - 1]):
+        if len(history.scale.terms.sought(questions[-1])) < 2:
+            questions.append(question_of(history.words(earlier)))
+    return questions
+
+
+def for_turn(scene: Scene, corpus: Corpus, index: int, likeness: Likeness | None) -> list[int]:
+    history, rankings = scene.history, []
+    texts = corpus.passage_texts(history) if likeness else []
+    for question in questions_of(history, index) if corpus.sources else ():
+        alike = likeness.scores(question, texts) if likeness else ()
+        for query in dict.fromkeys([*queries(question), question]):
+            match = corpus.index.match(history.scale.terms.sought(query))
+            rankings.append(_strong(scene, corpus, match, np.array(alike)))
+    return in_turns(rankings)
+
+
+def _strong(scene: Scene, corpus: Corpus, match: scoring.Match, alike: Scores) -> list[int]:
+    policy = scene.policy
+    strong = match.coverage >= policy.least_coverage or match.covered.max() >= _ENOUGH_RARE_WORDS
+    scores = match.own * strong
+    if len(alike):
+        scores = scoring.with_likeness(scores, alike.tolist())
+    weights: Scores | float = 1
+    if scene.is_between_peers:
+        scores = _shared_with_neighbours(scene, corpus, scores)
+    elif not scene.is_agent:
+        scores, weights = _users_first(scene, corpus, scores)
+    first = scoring.leading(match, weights) if strong else []
+    return list(dict.fromkeys([*first, *scoring.descending(scores, policy.weakest_quote)]))
+
+
+def _shared_with_neighbours(scene: Scene, corpus: Corpus, scores: Scores) -> Scores:
+    """Among short turns, an answer often lies beside the turn that names its subject."""
+    most = scene.policy.whole_thought_tokens
+    short = np.repeat([source.tokens <= most for source in corpus.sources], np.diff(corpus.firsts))
+    return np.where(short, scoring.spread(scores), scores)
+
+
+def _users_first(scene: Scene, corpus: Corpus, scores: Scores) -> tuple[Scores, Scores]:
+    """With an assistant, the user's words are a small part of the text and most of the evidence."""
+    lengths = np.diff(corpus.firsts)
+    is_user = np.array([source.kind == "user" for source in corpus.sources])
+    is_reply = np.array([source.kind == "assistant" for source in corpus.sources])
+    best = np.maximum.reduceat(scores, corpus.firsts[:-1])
+    echo = np.append((best * is_reply)[1:], 0) * is_user * scene.policy.reply_echo
+    weights = np.repeat(np.where(is_reply, scene.policy.assistant_weight, 1), lengths)
+    is_best = scores == np.repeat(best, lengths)
+    return scores * weights + np.repeat(echo, lengths) * is_best, weights
+
+
+def step_query(history: History, unit: Unit) -> str:
+    """What the agent said and did in a step, and the end of what came back."""
+    parts = []
+    for index in unit.indexes:
+        message, event = history.messages[index], history.results.get(index)
+        if message.role == "assistant":
+            actions = history.actions(index)
+            text = (
+                message.text if message.calls or not actions else message.text[: actions[0].start]
+            )
+            parts += [question_of(text), *(action.label for action in actions)]
+        elif event and not any(effect.kind == "read" for effect in event.action.effects):
+            parts.append(unwrapped(message.text[-2 * _RESULT_CHARACTERS :])[-_RESULT_CHARACTERS:])
+    return "\n".join(parts)
+
+
+def for_step(scene: Scene, corpus: Corpus, unit: Unit) -> list[int]:
+    history = scene.history
+    if not corpus.sources:
+        return []
+    sought = list(dict.fromkeys(history.scale.terms.sought(step_query(history, unit))))
+    match = corpus.index.match(sought)
+    scores = match.own * (match.covered >= scene.policy.step_evidence)
+    return scoring.descending(scores, scene.policy.weakest_step_quote)

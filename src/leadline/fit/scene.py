@@ -1,0 +1,56 @@
+"""What a compaction knows: the history up to the newest reply, and the room."""
+
+from bisect import bisect_left
+
+from msgspec import Struct
+
+from leadline.fit.history import History, Unit
+from leadline.fit.policy import Policy
+
+
+class Scene(Struct, frozen=True):
+    history: History
+    policy: Policy
+    room: int
+    """The tokens that the head leaves."""
+    newest: Unit
+    """The compaction falls after this unit's reply. It knows nothing of what came next."""
+
+    @property
+    def cut(self) -> int:
+        """The messages before this index are laid out. Those from it on follow as they are."""
+        return self.newest.middle
+
+    def share(self, share: float) -> int:
+        return max(int(self.room * share), min(self.policy.least_claim, self.room // 5))
+
+    def before(self, indexes: list[int]) -> list[int]:
+        """Those of some ordered indexes that come before the cut."""
+        return indexes[: bisect_left(indexes, self.cut)]
+
+    def last(self, indexes: list[int], count: int = 1) -> list[int]:
+        """The last few of some ordered indexes before the cut."""
+        stop = bisect_left(indexes, self.cut)
+        return indexes[max(0, stop - count) : stop]
+
+    @property
+    def opening(self) -> Unit | None:
+        """The unit of the first user turn, if that comes before the cut."""
+        opening = self.history.opening
+        return opening if opening and opening.stop <= self.cut else None
+
+    @property
+    def is_agent(self) -> bool:
+        history, steps = self.history, self.last(self.history.steps)
+        since = history.units_before(self.cut) - history.units_before(steps[0]) if steps else None
+        return since is not None and since <= self.policy.agent_units
+
+    @property
+    def order_tokens(self) -> int:
+        """The size of all that the user has said."""
+        return self.history.order_sums[bisect_left(self.history.orders, self.cut)]
+
+    @property
+    def is_between_peers(self) -> bool:
+        everything = self.history.sums[self.cut] - self.history.sums[self.history.first]
+        return not self.is_agent and self.order_tokens > everything * self.policy.peer_share

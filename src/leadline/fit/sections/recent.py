@@ -1,0 +1,36 @@
+"""The units before the newest reply, as many as the room holds. Spare room comes here."""
+
+from leadline.fit.scene import Scene
+from leadline.fit.sections.base import Claim, Draft, SectionWriter
+
+_STUB_TOKENS = 60
+"""What a step's stubs get above their floors, for a result's ends and its verdict."""
+
+
+def _claim(scene: Scene) -> Claim:
+    return Claim(int(scene.room * scene.policy.least_recent))
+
+
+def _write(draft: Draft, tokens: int) -> None:
+    history, largest = draft.history, int(tokens * draft.policy.largest_recent_step)
+    for number in reversed(range(history.units_before(draft.scene.newest.start))):
+        unit = history.units[number]
+        whole = draft.cost(unit.indexes, history.size)
+        if not history.is_step(unit) and not any(i in history.results for i in unit.incoming):
+            if whole > tokens:
+                return
+            tokens -= draft.hold(unit.indexes, whole)
+            continue
+        # Only results become stubs. A model imitates a call that is shown in part.
+        results = [i for i in unit.incoming if i in history.results and not history.is_order(i)]
+        others = [index for index in unit.indexes if index not in results]
+        least = draft.cost(others, history.size) + draft.cost(results, history.floor)
+        least = min(whole, least + _STUB_TOKENS * len(results))
+        if least > tokens:
+            return
+        allowed = whole if whole <= min(tokens, largest) else min(tokens, max(least, largest))
+        used = draft.hold(others, allowed)
+        tokens -= used + draft.hold(results, allowed - used, fresh=True)
+
+
+SECTION = SectionWriter("recent", "it is recent", _claim, _write, holds=True, promised=False)

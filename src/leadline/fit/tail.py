@@ -1,0 +1,188 @@
+"""The messages since the last compaction, and the quotes that they get."""
+
+from collections.abc import Iterator
+from sys import getsizeof
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from leadline.fit import wording
+from leadline.fit.cache import Cache
+from leadline.fit.history import Unit
+from leadline.fit.history.files import Files
+from leadline.fit.layout import FENCE_TOKENS, Block, Layout, Quote, fenced
+from leadline.fit.recall import ranking
+from leadline.fit.recall.corpus import Corpus, Source
+from leadline.fit.recall.excerpts import Excerpts
+from leadline.fit.recall.picking import Picker
+from leadline.fit.recall.view import InView
+from leadline.fit.replay import State, quote_room
+from leadline.fit.scene import Scene
+from leadline.fit.search.queries import Likeness
+
+QUOTES, REFERRED, RESTORED = "quotes", "referred", "restored"
+WHY = {
+    QUOTES: "it matches the newest turn or step",
+    REFERRED: "the newest turn refers to it",
+    RESTORED: "a repeated call was answered with no text",
+}
+
+
+class Compaction(Struct, frozen=True):
+    """The last compaction of a request, written out."""
+
+    scene: Scene
+    state: State
+    layout: Layout
+    corpus: Corpus
+    key: int
+    """Stands for all that the layout depends on."""
+    referred: list[Quote]
+    """What the newest turn asks for by name."""
+
+    @property
+    def units(self) -> list[Unit]:
+        """The units with messages after the cut."""
+        history = self.scene.history
+        return [
+            u for u in history.units[history.units_before(self.scene.newest.start) :] if u.incoming
+        ]
+
+    def asker(self, unit: Unit) -> int | None:
+        """The person's turn among a unit's incoming messages."""
+        history = self.scene.history
+        return next(filter(history.is_order, reversed(history.users(unit.incoming))), None)
+
+
+class Tail:
+    """Writes the blocks after the cut, for one request."""
+
+    def __init__(
+        self,
+        compaction: Compaction,
+        known: Cache[list[Block]],
+        excerpts: Excerpts,
+        likeness: Likeness | None,
+    ) -> None:
+        self._compaction, self._scene, self._history = (
+            compaction,
+            compaction.scene,
+            compaction.scene.history,
+        )
+        self._known, self._excerpts, self._likeness = known, excerpts, likeness
+
+    def blocks(self, spare: int, *, newest: bool) -> list[Block]:
+        """`spare` is the free room. With `newest`, the last unit still waits for its reply."""
+        history = self._history
+        blocks = list(self._restored())
+        most, lasting = quote_room(self._scene)
+        if not most or not self._compaction.layout.hidden:
+            return blocks
+        key, units = self._compaction.key, self._compaction.units
+        for number, unit in enumerate(units):
+            key = hash((key, *history.keys[unit.start : unit.stop]))
+            if newest and unit is units[-1]:
+                blocks += self._referred(unit, spare - sum(block.tokens for block in blocks))
+                tokens = min(most, spare - sum(block.tokens for block in blocks))
+                blocks += self._quotes(key, unit, tokens, blocks)
+            elif lasting > FENCE_TOKENS and self._may_last(unit, number):
+                for block in self._quotes(key, unit, most, blocks):
+                    if block.tokens <= min(lasting, spare - sum(each.tokens for each in blocks)):
+                        blocks.append(replace(block, lifetime="compaction"))
+                        lasting -= block.tokens
+        return blocks
+
+    def _may_last(self, unit: Unit, number: int) -> bool:
+        """Quotes stay if the work went on after them. A chat's go at its next turn."""
+        went_on = self._history.is_step(self._history.unit_of(unit.stop))
+        return went_on and number < self._scene.policy.lasting_steps
+
+    def _restored(self) -> Iterator[Block]:
+        history = self._history
+        for index, tokens in self._compaction.state.restored:
+            earlier = history.repeats[index]
+            if (held := self._compaction.layout.held.get(earlier)) and held.cut is None:
+                continue
+            text, room = history.messages[earlier].text, tokens - FENCE_TOKENS
+            if history.size(earlier) > room:
+                text = self._excerpts.cut(earlier, room, fresh=True).parts[0].text
+            quotes = [[Quote(earlier, 0, "", text)]]
+            if block := fenced(
+                RESTORED, index, wording.RESTORED, quotes, tokens, history.scale.count
+            ):
+                yield block
+
+    def _referred(self, unit: Unit, tokens: int) -> list[Block]:
+        asker, quotes = self._compaction.asker(unit), self._compaction.referred
+        if (
+            asker is None
+            or not quotes
+            or self._in_view(unit, []).shows("\n".join(q.text for q in quotes))
+        ):
+            return []
+        title = wording.OUTLINE if len(quotes) > 1 else wording.RECALLED
+        block = fenced(
+            REFERRED, asker, title, [[q] for q in quotes], tokens, self._history.scale.count
+        )
+        return [replace(block, before=True, lifetime="turn")] if block else []
+
+    def _quotes(self, key: int, unit: Unit, tokens: int, earlier: list[Block]) -> list[Block]:
+        # A section or a draft that was asked for by name is the whole answer.
+        if any(block.section == REFERRED and len(block.quotes) == 1 for block in earlier):
+            return []
+        texts = tuple(block.text for block in earlier)
+        full_key = key, tokens, hash(texts), self._likeness.name if self._likeness else ""
+        if (blocks := self._known.get(full_key)) is None:
+            blocks = self._written(unit, tokens, earlier)
+            self._known.put(full_key, blocks, 2 * sum(getsizeof(block.text) for block in blocks))
+        return blocks
+
+    def _written(self, unit: Unit, tokens: int, earlier: list[Block]) -> list[Block]:
+        scene, history, corpus = self._scene, self._history, self._compaction.corpus
+        asker = self._compaction.asker(unit)
+        results = [index for index in unit.incoming if index in history.results]
+        if asker is not None:
+            anchor, places = asker, ranking.for_turn(scene, corpus, asker, self._likeness)
+        elif results:
+            anchor, places = results[-1], ranking.for_step(scene, corpus, unit)
+        else:
+            return []
+        if not places:
+            return []
+        in_view = self._in_view(unit, earlier)
+        bundles = Picker(scene, corpus, tokens, in_view, _Since(scene, unit).outdates).pick(places)
+        block = fenced(QUOTES, anchor, wording.RECALLED, bundles, tokens, history.scale.count)
+        if block is None:
+            return []
+        return [
+            replace(block, before=asker is not None, lifetime="step" if asker is None else "turn")
+        ]
+
+    def _in_view(self, unit: Unit, earlier: list[Block]) -> InView:
+        layout, shrunk = self._compaction.layout, dict(self._compaction.state.caps)
+        whole = [index for index, held in layout.held.items() if held.cut is None]
+        whole += [i for i in range(self._scene.cut, unit.stop) if i not in shrunk]
+        cuts = [part.text for held in layout.held.values() if held.cut for part in held.cut.parts]
+        # In a chat the best match is repeated beside the question, where a small model finds it.
+        frozen = layout.blocks if self._scene.is_agent else []
+        return InView(self._history, whole, [*cuts, *(block.text for block in (*frozen, *earlier))])
+
+
+class _Since:
+    """What the calls after the cut have made outdated."""
+
+    def __init__(self, scene: Scene, unit: Unit) -> None:
+        history = scene.history
+        events = [e for e in history.events if scene.newest.start <= e.reply < unit.stop]
+        self._files, self._calls = Files(history, events), {event.action.key for event in events}
+        self._history = history
+
+    def outdates(self, source: Source, text: str) -> bool:
+        if source.kind == "user":
+            return False
+        if source.kind == "file" and self._files.was_rewritten(source.path):
+            return True
+        event = self._history.results.get(source.index)
+        if source.kind == "result" and event and event.action.key in self._calls:
+            return bool(event.action.effects) or event.action.purpose == "command"
+        return self._files.is_outdated(text, source.index)
