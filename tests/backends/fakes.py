@@ -1,6 +1,6 @@
 """Stand-ins for the servers that need a GPU or a desktop.
 
-vLLM's follows the source of 0.33: `entrypoints/serve/{tokenize,dev/sleep}`, `renderers/params.py`.
+vLLM's is held to a real one's recorded answers, and has the limit of 0.36's `renderers/params.py`.
 LM Studio's follows its REST documentation for 0.4, and its bug tracker for overflow and thinking.
 """
 
@@ -27,7 +27,8 @@ def render(body):
     for message in body["messages"]:
         calls = [call["function"] for call in message.get("tool_calls") or ()]
         said = "".join(f"<|call|>{call['name']}\n{call['arguments']}<|end|>" for call in calls)
-        turns.append((message["role"], (message.get("content") or "") + said))
+        thought = f"<think>{message['reasoning']}</think>" if message.get("reasoning") else ""
+        turns.append((message["role"], thought + (message.get("content") or "") + said))
     prompt = "".join(f"<|start|>{role}\n{text}<|end|>\n" for role, text in turns)
     thinks = body.get("chat_template_kwargs", {}).get("enable_thinking", True)
     return f"<|bos|>{prompt}<|start|>assistant\n" + ("" if thinks else "<think></think>")
@@ -111,7 +112,7 @@ class FakeVllm(Fake):
 
     def __init__(self, *, dev_mode=False, **changes):
         self.asleep, self.hides_special_tokens = False, False
-        self.pieces = {}
+        self.pieces, self.most_tokenized = {}, 131072
         super().__init__(**changes)
         self.routes |= {
             "/tokenize": self.tokenize,
@@ -150,6 +151,8 @@ class FakeVllm(Fake):
         if body["model"] not in (self.MODEL, "tuned"):
             return error(404, f"The model `{body['model']}` does not exist.")
         tokens = [self.pieces.setdefault(piece, len(self.pieces)) for piece in self.read(body)]
+        if len(tokens) > self.most_tokenized:
+            return self.refusal()
         return {"tokens": tokens, "count": len(tokens), "max_model_len": self.window}
 
     def detokenize(self, body):
@@ -159,6 +162,9 @@ class FakeVllm(Fake):
 
     def chat(self, body):
         assert not self.asleep, "a real one would never answer"
+        if "messages" in body:  # Only this route takes past thinking under its older name too.
+            turns = [{"reasoning": m.get("reasoning_content")} | m for m in body["messages"]]
+            body = body | {"messages": turns}
         size = self.count(self.read(body))
         return self.refusal() if size > self.window else reply(body, size)
 

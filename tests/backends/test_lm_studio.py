@@ -119,3 +119,9 @@ def test_its_key():
     with serving(FakeLmStudio(key="k")) as studio, through(studio, model=MODEL) as stack:
         assert stack.chat().status_code == 401
         assert SAID in stack.chat(headers={"Authorization": "Bearer k"}).text
+
+
+def test_a_full_pool_for_a_request_that_runs_alone_leads_to_a_refit(studio, stack):
+    stack.chat()
+    studio.overflow, studio.surprises = "Context size has been exceeded.", 1
+    assert "refitted" in [flag["code"] for flag in receipt(stack.chat(history(40)))["flags"]]

@@ -45,9 +45,13 @@ def test_the_count_is_the_servers_own(vllm, stack):
         {"role": "assistant", "content": None, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "c1", "content": "Nothing is there."},
     ]
-    got = receipt(stack.chat([*history(40), *step], tools=[TOOL]))
+    got = receipt(stack.chat([*history(2), *step], tools=[TOOL], max_tokens=10**6))
     assert got["exact"]
     assert got["forwarded_tokens"] == len(split(render(vllm.bodies(CHAT)[-1])))
+    # The fake's vocabulary can't be read, so the text that Leadline adds is counted high.
+    got = receipt(stack.chat([*history(40), *step], tools=[TOOL]))
+    assert not got["exact"]
+    assert 1 <= got["forwarded_tokens"] / len(split(render(vllm.bodies(CHAT)[-1]))) < 1.5
 
 
 def test_a_tokenizer_that_hides_the_template_is_not_called_exact(vllm, stack):
@@ -123,3 +127,26 @@ def test_its_key():
     with serving(FakeVllm(key="k")) as vllm, through(vllm, model=MODEL) as stack:
         assert stack.chat().status_code == 401
         assert SAID in stack.chat(headers={"Authorization": "Bearer k"}).text
+
+
+def test_past_thinking_is_counted(vllm, stack):
+    call = {"id": "c1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+    step = [
+        {"role": "assistant", "reasoning_content": "Let me look. " * 30, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "Nothing is there."},
+    ]
+    response = stack.chat([*history(40), *step])
+    assert receipt(response)["forwarded_tokens"] == response.json()["usage"]["prompt_tokens"]
+
+
+def test_a_reply_that_the_client_began_is_continued(vllm, stack):
+    chat = [user("Hi."), {"role": "assistant", "content": "All"}]
+    assert SAID in stack.chat(chat, "/v1/messages", max_tokens=9).text
+    sent = vllm.bodies(CHAT)[-1]
+    assert (sent["continue_final_message"], sent["add_generation_prompt"]) == (True, False)
+
+
+def test_a_message_past_its_tokenizers_limit_is_fitted(vllm, stack):
+    vllm.most_tokenized = 2048
+    got = receipt(stack.chat([user("A line of a long log.\n" * 1000 + "What is it?")]))
+    assert got["compacted"] and got["original_tokens"] == pytest.approx(8000, rel=0.02)

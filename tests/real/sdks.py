@@ -140,7 +140,7 @@ class Chat(OpenAI):
             getattr(message, "reasoning_content", None) or getattr(message, "reasoning", "") or "",
             [(call.function.name, json.loads(call.function.arguments)) for call in made],
             reply.choices[0].finish_reason == "length",
-            reply.usage.prompt_tokens,
+            reply.usage and reply.usage.prompt_tokens,
             last_receipt(carriers),
         )
 

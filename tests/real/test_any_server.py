@@ -59,7 +59,10 @@ def test_the_middle_of_a_long_prompt_reaches_the_model(server, sdk, stream):
     assert answer.receipt["original_tokens"] > 4 * WINDOW
     assert "marigold" in json.dumps(server.tap.sent[-1])
     assert (WORDS if server.model == "parrot" else "marigold") in answer.text
-    assert abs(miscount(answer)) <= 16 if answer.receipt["exact"] else miscount(answer) >= 0
+    if answer.receipt["exact"]:
+        assert abs(miscount(answer)) <= 16
+    elif answer.prompt_tokens or not stream:  # Some servers' streams have no usage.
+        assert miscount(answer) >= 0
 
 
 @streamed_and_not
@@ -92,7 +95,8 @@ def test_a_reply_that_the_client_began_is_continued(agent):
         return client.send().prompt_tokens
 
     added = prompt_tokens({"role": "assistant", "content": "Here:"}) - prompt_tokens()
-    assert added in (len("Here:"), len("<think></think>Here:"))  # A parrot reads a token a byte.
+    # A parrot reads a token a byte. llama-server adds empty thinking, and vLLM drops its `<think>`.
+    assert added in (len("<think></think>Here:"), len("Here:") - 1)
 
 
 def test_doctor_finishes_and_the_server_lives(server):

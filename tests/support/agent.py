@@ -20,6 +20,8 @@ REPLY = parrot.thinking(THOUGHT) + ACTION
 
 _WIDTH = 64
 _MARKS = ["<think>", "</think>"]
+_OPENS_THINKING = "{%- if add_generation_prompt %}{{ '<think>' }}{% endif %}"
+"""As Qwen3.5's does. vLLM streams no thinking after a prompt whose last mark is `</think>`."""
 
 
 def write_folder(folder):
@@ -46,7 +48,7 @@ def write_folder(folder):
         "tokenizer_config.json": {
             "tokenizer_class": "PreTrainedTokenizerFast",
             "eos_token": "<|im_end|>",
-            "chat_template": parrot.TEMPLATES["llama.cpp"],
+            "chat_template": parrot.TEMPLATES["llama.cpp"] + _OPENS_THINKING,
         },
         "tokenizer.json": {
             "version": "1.0",

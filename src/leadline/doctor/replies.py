@@ -13,6 +13,8 @@ _SHORT_REPLY = 128
 _CACHED_WORDS = 2048
 """Longer than most sliding windows, since servers fail to reuse a cache only once it has slid."""
 _TOO_QUICK = 0.05
+_TOO_QUICK_BY_CLOCK = 0.5
+"""Where the server doesn't time its reading, the cost of any call would hide a shorter one."""
 
 
 async def check_thinking(subject: Subject) -> Outcome:
@@ -74,7 +76,7 @@ async def check_prompt_cache(subject: Subject) -> Outcome:
         evidence["cached_tokens"] = max(counts)
         reused = max(counts) > tokens / 2
         seen = f"The next turn of a chat reused {min(max(counts), tokens):,} of {tokens:,} tokens."
-    elif first < _TOO_QUICK:
+    elif first < (_TOO_QUICK if usage.prefill_seconds else _TOO_QUICK_BY_CLOCK):
         reason = "The server reports no cached tokens, and reads prompts too fast to time."
         return Unchecked("prompt-cache", reason)
     else:

@@ -1,20 +1,14 @@
 """The folder of fetched servers and models, which any number of processes may share."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock, Timeout
 
+from leadline.cache import cache_folder
 from leadline.engine.base import Progress, no_progress
 
-
-def cache_folder(name: str) -> Path:
-    root = os.environ.get("LEADLINE_CACHE") or platformdirs.user_cache_dir("leadline", False)
-    folder = Path(root).expanduser().absolute() / name
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+__all__ = ["cache_folder", "make_once"]
 
 
 def make_once(path: Path, make: Callable[[Path], object], progress: Progress = no_progress) -> Path:

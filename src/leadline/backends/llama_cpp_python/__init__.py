@@ -1,17 +1,19 @@
 """llama-cpp-python's server. It tells no window, and by default any call ends a running stream."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
 import aiohttp
 from cachetools import LRUCache
 from msgspec import Struct
+from msgspec.structs import replace
 
+from leadline.backends.base import SHORTEST_REPLY
 from leadline.backends.compatible import Compatible, TextCounting
 from leadline.backends.http import Http
-from leadline.conversation import Json, Request
+from leadline.conversation import Json, Reply, Request, UpstreamError
 
 _MOST_CHARACTERS = 400_000
 
@@ -55,6 +57,20 @@ class LlamaCppPython(Compatible):
         if not self._calls.busy.locked() or authorization not in self._last_listed:
             self._last_listed[authorization] = await super()._listed(authorization)
         return self._last_listed[authorization]
+
+    async def _send(self, request: Request) -> AsyncGenerator[Reply, None]:
+        """It refuses a streamed request by closing the stream. Unstreamed, it gives the reason."""
+        begun = False
+        try:
+            async with aclosing(super()._send(request)) as pieces:
+                async for piece in pieces:
+                    begun = True
+                    yield piece
+        except UpstreamError as error:
+            if request.stream and not begun and error.status == 502:
+                route, body = await self._encode(replace(request, max_tokens=SHORTEST_REPLY))
+                await self.http.read(route, body | {"stream": False}, request.authorization)
+            raise
 
     async def _encode(self, request: Request) -> tuple[str, Json]:
         route, body = await super()._encode(request)

@@ -168,10 +168,16 @@ class LlamaSwap(OpenAIServer):
             names = [entry["id"] for entry in await self._listed(authorization)]
             raise unknown_model(request.model, names) from None
         backend = await self._identify(http, authorization)
-        names = [listing.name for listing in await backend.listings(authorization)]
-        behind = _Behind(backend, names[0] if len(names) == 1 else request.model)
+        behind = _Behind(backend, _own_name(request.model, await backend.listings(authorization)))
         return self._behind.setdefault(request.model, behind)
 
     async def _running(self, authorization: str | None) -> set[str]:
         answer = await if_served(self.http.call("/running", _Running, None, authorization))
         return {process.model for process in (answer or _Running()).running or ()}
+
+
+def _own_name(name: str, listings: list[Listing]) -> str:
+    """A server started for one model may call it anything. It lists that before any adapters."""
+    one_model = len({listing.window for listing in listings}) == 1
+    unlisted = all(listing.name != name for listing in listings)
+    return listings[0].name if one_model and unlisted else name

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from msgspec.structs import replace
 
 from leadline.backends.base import Backend
-from leadline.backends.counting import in_thread
+from leadline.backends.counting import Template, in_thread, kept_vocabulary
 from leadline.backends.decoding import convert
 from leadline.backends.facts import Listing, Manual, Model, Resident, Served
 from leadline.backends.http import Http, if_served
@@ -28,12 +28,11 @@ from leadline.backends.ollama.catalog import (
 )
 from leadline.backends.ollama.counting import Counting
 from leadline.backends.ollama.loading import Loader, beside
-from leadline.backends.template import Template
 from leadline.backends.vectors import Head
 from leadline.conversation import Json, Message, Overflow, Reply, Request, UnknownModel, Unsupported
 from leadline.conversation.embedding import EmbedRequest, Vectors
 from leadline.dialects.base import given
-from leadline.tokens.counter import Estimate
+from leadline.tokens.bound import Bound
 from leadline.tokens.meter import Meter
 
 _FIRST_THAT_REFUSES = (0, 12, 6)
@@ -210,7 +209,7 @@ class Ollama(Backend):
         show = self._in_use[request.model] = await self._show(entry, request.authorization)
         window: int | None
         if show.remote_host:  # A cloud model's vocabulary and template are out of reach.
-            window, template = show.trained_window, Template(Meter(Estimate()), True, False)
+            window, template = show.trained_window, Template(Meter(Bound()), True, False)
         else:
             window, template = await self._local_facts(request, entry, loaded)
         if not window:
@@ -231,10 +230,14 @@ class Ollama(Backend):
         self, request: Request, entry: Entry, loaded: list[Entry]
     ) -> tuple[int, Template]:
         window = await self._loader.known_window(request, entry, loaded)
-        if window and (template := self._templates.get(entry.digest)):
+        if window and (template := self._known_template(request, entry.digest)):
             return window, template
         async with self._loader.turn:
-            window = await self._loader.load(request, entry)
+            # A kept vocabulary is built while the model loads, and is used while it is held here.
+            window, _held = await asyncio.gather(
+                self._loader.load(request, entry),
+                kept_vocabulary(self._source(request, entry.digest)),
+            )
             return window, await self._template(request, entry.digest, window)
 
     async def _infill_tokens(self, request: Request, model: Model) -> int:
@@ -284,9 +287,10 @@ class OldOllama(Ollama):
 def for_version(http: Http, version: str) -> Ollama:
     """A build from source has the version 0.0.0, and gets the ways that are safe in any release."""
     release = tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))
-    if (0, 0, 0) < release < _FIRST_THAT_REFUSES:
-        return OldOllama(http)
-    return NewOllama(http) if release >= _FIRST_ON_LLAMA_SERVER else Ollama(http)
+    kind = NewOllama if release >= _FIRST_ON_LLAMA_SERVER else Ollama
+    backend = (OldOllama if (0, 0, 0) < release < _FIRST_THAT_REFUSES else kind)(http)
+    backend.version = version
+    return backend
 
 
 def _generate_field(request: Request, name: str) -> bool:

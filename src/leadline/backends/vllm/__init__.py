@@ -119,7 +119,8 @@ class Vllm(OpenAIServer):
             raise Unsupported(f"vLLM doesn't say what window '{request.model}' has.")
         # The sample shows a change of template. It may hold the date, so it isn't in the digest.
         key = f"{digest} {sample and sample.tokens}"
-        template = await self._template(request, key, window)
+        root = str(entry.get("root") or entry["id"])
+        template = await self._template(request, digest, window, root, sample=key)
         return Model(
             name=entry["id"],
             digest=digest,
