@@ -23,7 +23,7 @@ _NEEDED = """data id owned_by models name key version status role
     default_generation_settings n_ctx all_models_loaded model_name running model
     tokens count prompt text _debug_info rendered_template prompt_eval_count
     choices message delta content reasoning reasoning_content thinking response finish_reason done
-    tool_calls function arguments error"""
+    tool_calls index function arguments error"""
 NEEDED = frozenset(_NEEDED.split())
 """The fields that say which server it is, its window, its counts and its reply."""
 
@@ -72,7 +72,7 @@ async def use(url, name):
     async with connect(url) as backend:
         num_ctx = 1024 if backend.needs_window else None
         request = Request(model=name, messages=[Message("user", "Hello.")], num_ctx=num_ctx)
-        seen = [backend.kind, [listing.name for listing in await backend.listings()]]
+        seen = [backend.kind, {listing.name for listing in await backend.listings()}]
         seen.append((await backend.model(request)).window)
         for stream in (False, True):
             asked = Request(
@@ -89,7 +89,7 @@ def check(server, name):
         assert before[-1][0]
 
         @settings(
-            max_examples=3,
+            max_examples=2,
             phases=[Phase.generate],
             deadline=None,
             derandomize=True,

@@ -25,7 +25,7 @@ def studio():
 
 @pytest.fixture
 def stack(studio):
-    with through(studio, model=MODEL) as stack:
+    with through(studio, model=MODEL, documents="excerpt") as stack:
         yield stack
 
 

@@ -18,7 +18,7 @@ def vllm():
 
 @pytest.fixture
 def stack(vllm):
-    with through(vllm, model=MODEL) as stack:
+    with through(vllm, model=MODEL, documents="excerpt") as stack:
         yield stack
 
 

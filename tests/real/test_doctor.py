@@ -145,3 +145,17 @@ def test_an_unknown_model_and_a_dead_server(one_at_a_time, command):
         deaf.bind(("127.0.0.1", 0))
         result = leadline(command, "--upstream", f"127.0.0.1:{deaf.getsockname()[1]}")
     assert result.exit_code == 1 and "No server answers" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("attention", "flags", "named"),
+    [
+        ("sliding", [], ["--swa-full"]),
+        ("sliding", ["--swa-full"], []),
+        ("hybrid", ["--ctx-checkpoints", "2"], ["--ctx-checkpoints"]),
+    ],
+)
+def test_flags_that_would_keep_more_of_the_cache_are_named(attention, flags, named):
+    with run_parrot("llama.cpp", "Yes.", attention=attention, arguments=flags) as engine:
+        finding = doctor(engine)["findings"].get("resumes-from-checkpoints", {})
+    assert re.findall(r"--[\w-]+", finding.get("fix", "")) == named

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from leadline.backends import Backend, Listing, connect
 from leadline.conversation import BadRequest, LeadlineError, Request, Unreachable
-from leadline.doctor import host, placement, replies, served, variables
+from leadline.doctor import flags, host, placement, replies, served, variables
 from leadline.doctor.findings import SEVERITIES, Finding, Outcome, Passed, Report, Unchecked
 from leadline.doctor.gpus import find_gpus
 from leadline.doctor.parallel import check_parallelism
@@ -66,6 +66,7 @@ async def examine(
             windows = measure_windows(subject)
             outcomes = [
                 *check_windows(subject, windows),
+                *flags.check_cache_flags(subject),
                 *_variables(subject, units),
                 await _placement(subject, log),
                 *await _experiments(subject),

@@ -2,12 +2,18 @@
 
 from collections.abc import Iterator
 
+from leadline.doctor.attention import Attention
 from leadline.doctor.findings import Finding
 from leadline.doctor.host import Process
 from leadline.doctor.subject import Subject, whole_number
+from leadline.tokens.gguf import read_metadata
 
 _CTX_SIZE = ("-c", "--ctx-size", "LLAMA_ARG_CTX_SIZE")
 _PARALLEL = ("-np", "--parallel", "LLAMA_ARG_N_PARALLEL")
+_CHECKPOINTS = ("-ctxcp", "--ctx-checkpoints", "--swa-checkpoints", "LLAMA_ARG_CTX_CHECKPOINTS")
+_USUAL_CHECKPOINTS = 32
+_TOKENS_PER_CHECKPOINT = 120
+"""With one for so many tokens of the window, none that warming made is dropped."""
 
 
 def ctx_size(subject: Subject) -> int | None:
@@ -38,6 +44,37 @@ def check_window_flags(subject: Subject) -> Iterator[Finding]:
             "A reply that fills the window goes on by dropping part of the prompt, unreported.",
             {"flag": "--context-shift"},
             "Remove that flag, or put `leadline serve` in front, which caps replies.",
+        )
+
+
+def check_cache_flags(subject: Subject) -> Iterator[Finding]:
+    """Sliding-window and hybrid models resume a changed prompt only from a checkpoint."""
+    if not (process := _process(subject)):
+        return
+    try:
+        kinds = Attention(read_metadata(subject.served.weights)).kinds
+    except (OSError, ValueError):
+        return
+    recurs = "hybrid" in kinds or "recurrent" in kinds
+    slides = "sliding-window" in kinds and not process.switch("--swa-full", "LLAMA_ARG_SWA_FULL")
+    if not (recurs or slides):
+        return
+    given = process.flag(*_CHECKPOINTS)
+    kept = _USUAL_CHECKPOINTS if given is None else whole_number(given) or 0
+    wanted = subject.model.window // _TOKENS_PER_CHECKPOINT
+    fixes = []
+    if not recurs:
+        fixes.append("--swa-full lets it resume anywhere, with a full-size cache.")
+    if kept < wanted:
+        fixes.append(f"--ctx-checkpoints {wanted} covers the window, at some memory for each.")
+    if fixes:
+        yield Finding(
+            "resumes-from-checkpoints",
+            "info",
+            "When a prompt changes in the middle, this model resumes only from a checkpoint, "
+            f"and the server keeps {kept}.",
+            {"attention": kinds, "checkpoints": kept},
+            " ".join(fixes),
         )
 
 

@@ -44,7 +44,9 @@ class Subject:
         return replace(greedy, messages=messages, **fields)
 
     async def count(self, messages: Sequence[Message]) -> int:
-        return await asyncio.to_thread(self.model.meter.total, self.request(messages))
+        request = self.request(messages)
+        model = await self.backend.counted(request, self.model)
+        return await asyncio.to_thread(model.meter.total, request)
 
     async def ask(self, messages: Sequence[Message], **fields: Any) -> tuple[Reply, Usage]:
         reply = await self.backend.complete(self.request(messages, **fields))

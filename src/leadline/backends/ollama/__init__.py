@@ -44,8 +44,8 @@ class Ollama(Backend):
     kind = "Ollama"
     api = "ollama"
     sets_window = True
-    stops_shift: ClassVar[bool] = True
-    """Requests say `shift: false`, so that a reply ends when the window is full."""
+    on_llama_server: ClassVar[bool] = False
+    """It runs GGUF models on llama-server, and not on engines of its own."""
     manual = Manual(
         program="ollama",
         window_variable="OLLAMA_CONTEXT_LENGTH",
@@ -60,7 +60,7 @@ class Ollama(Backend):
         super().__init__(http)
         self._shows: LRUCache[Hashable, Show] = LRUCache(256)
         self._in_use: LRUCache[str, Show] = LRUCache(256)
-        self._api = protocol.Api(http, stops_shift=self.stops_shift)
+        self._api = protocol.Api(http, stops_shift=not self.on_llama_server)
         self._loader = Loader(self._api, self._show, self.unload)
 
     async def listings(self, authorization: str | None = None) -> list[Listing]:
@@ -272,8 +272,7 @@ class NewOllama(Ollama):
     """From 0.30, `shift` is a launch flag of the model's process. A request that changed it would
     reload the model after each of a direct client's, so replies are capped instead."""
 
-    stops_shift = False
-    may_shift = True
+    on_llama_server = may_shift = True
 
 
 class OldOllama(Ollama):

@@ -14,6 +14,7 @@ from leadline.conversation import Json
 STORED, LOADED = "/api/tags", "/api/ps"
 
 _LEAVING_SECONDS = 2
+_CHECKPOINTED = re.compile(r"\.attention\.sliding_window$|\.ssm\.|\.shortconv\.")
 
 
 class Entry(Struct):
@@ -22,6 +23,9 @@ class Entry(Struct):
     size: int = 0
     context_length: int = 0
     expires_at: datetime | None = None
+
+    def __post_init__(self) -> None:
+        self.digest = self.digest or self.name  # Facts are kept by digest, so each needs its own.
 
     @property
     def is_leaving(self) -> bool:
@@ -53,6 +57,11 @@ class Show(Struct):
     @property
     def runs_on_mlx(self) -> bool:
         return self.details.get("format") == "safetensors"
+
+    @property
+    def resumes_anywhere(self) -> bool:
+        """False for sliding-window and hybrid models, whose caches can't be rewound."""
+        return not any(_CHECKPOINTED.search(key) for key in self.model_info or ())
 
     @property
     def weights(self) -> list[str]:
