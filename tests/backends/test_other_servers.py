@@ -27,7 +27,13 @@ def test_each_is_recognised_and_a_long_chat_is_fitted(name, make):
         assert events(stack.chat(history(40), "/api/chat", stream=True))[-1]["done"]
     assert got["compacted"] and not got.get("flags")
     assert fakes.size(sent) <= got["forwarded_tokens"]
-    assert got["exact"] == (name in ("llama-server", "llama-swap", "SGLang"))
+
+
+@pytest.mark.parametrize("make", [fakes.FakeLlamaServer, fakes.FakeLlamaSwap, fakes.FakeSglang])
+def test_one_that_renders_and_tokenizes_is_counted_exactly(make):
+    with serving(make()) as fake, through(fake, model=fake.MODEL) as stack:
+        response = stack.chat(history(2), max_tokens=5000)  # The cap brings a receipt.
+    assert receipt(response)["forwarded_tokens"] == response.json()["usage"]["prompt_tokens"]
 
 
 def test_a_window_that_nobody_gave_is_asked_for_and_a_clients_guess_is_not_taken():
@@ -70,7 +76,7 @@ def test_llama_swap_gives_each_model_its_own_servers_facts_and_lists_without_sta
     with serving(fakes.FakeLlamaSwap()) as fake, through(fake) as stack:
         assert windows(stack) == {"small": None, "team/large": None} and not fake.started
         for name in fake.behind:
-            assert receipt(stack.chat(history(80), model=name))["exact"]
+            assert receipt(stack.chat(model=name, max_tokens=5000))["exact"]
         assert windows(stack) == {"small": 1024, "team/large": 2048}
         assert [body["model"] for body in fake.bodies(CHAT)] == fake.started == list(fake.behind)
         assert "The models are: small, team/large" in stack.chat(model="absent").text

@@ -135,7 +135,7 @@ def test_past_thinking_is_counted(vllm, stack):
         {"role": "assistant", "reasoning_content": "Let me look. " * 30, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "c1", "content": "Nothing is there."},
     ]
-    response = stack.chat([*history(40), *step])
+    response = stack.chat([user("Look."), *step], max_tokens=5000)  # The cap brings a receipt.
     assert receipt(response)["forwarded_tokens"] == response.json()["usage"]["prompt_tokens"]
 
 

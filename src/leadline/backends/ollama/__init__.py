@@ -143,13 +143,11 @@ class Ollama(Backend):
         return await self._wait_until_gone(is_loaded)
 
     async def warm_up(self, request: Request, model: Model) -> Request | None:
+        show = self._in_use.get(request.model) or Show()
+        if self.may_cut or not (self.on_llama_server or show.resumes_anywhere):
+            return None  # Its own engine would read such a model's prompt again at each step.
         runner = named(await entries(self.http, LOADED, request.authorization), request.model)
-        if (
-            self.may_cut
-            or runner is None
-            or runner.context_length != model.window
-            or runner.is_leaving
-        ):
+        if runner is None or runner.context_length != model.window or runner.is_leaving:
             return None
         call = self._warming_call(request)  # Without `keep_alive`, it would reset the model's stay.
         return replace(call, extra=call.extra | given(keep_alive=request.extra.get("keep_alive")))
