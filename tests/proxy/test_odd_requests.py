@@ -59,7 +59,7 @@ def test_images_that_the_server_can_take_are_not_refused_on_a_guess(on_ollama, p
     model = add_parrot(parrot_ollama, SAID, name="sees", sees=True)
     images = [b64encode(image()).decode()]
     assert generate(on_ollama, model=model, images=images * 4).json()["response"] == SAID
-    assert "Images are never cut" in generate(on_ollama, model=model, images=images * 40).text
+    assert "Images are never cut" in generate(on_ollama, model=model, images=images * 200).text
 
 
 def test_ollamas_fields_may_be_capitalised(stack):

@@ -9,6 +9,7 @@ from leadline.guard.exchange import Answer, Runner
 from leadline.guard.exchange.embeddings import embed
 from leadline.guard.jobs import documents
 from leadline.guard.jobs.aiding import Aiding
+from leadline.guard.jobs.warming import Warmer
 from leadline.guard.planning import Planner
 from leadline.guard.planning.depths import ProfileSource
 from leadline.guard.planning.fitting import Fitting
@@ -35,6 +36,7 @@ class Guard:
         aids = Aiding(self._runner_of)
         self.planner = Planner(backend, self.settings, profiles, aids, fitting or Fitting())
         self.runner = Runner(self.planner)
+        self.warmer = Warmer(self.planner)
 
     async def begin(self, request: Request, request_id: str = "") -> Answer:
         """Fit the request, and send nothing yet. Raises `TooLong` if it can't be made to fit."""

@@ -52,6 +52,7 @@ class Router:
                     connection = connect(url, authorization)
                     backend = await self._connections.enter_async_context(connection)
                     self._guards[url] = Guard(backend, self._settings, self._profiles, self.find)
+                    self._connections.push_async_callback(self._guards[url].warmer.aclose)
         return self._guards[url]
 
     async def guards(self, authorization: str | None) -> list[Guard]:
@@ -112,9 +113,10 @@ class Router:
     async def turn_of(self, guard: Guard, authorization: str | None) -> AsyncIterator[None]:
         """If exclusive, one server works at a time, so one turn must never wait for another."""
         if not self._exclusive:
-            yield
+            async with guard.warmer.held_off():
+                yield
             return
-        async with self._turns.turn(guard):
+        async with self._turns.turn(guard), guard.warmer.held_off():
             async with self._switching:
                 if self._active is not guard:
                     await self._switch(guard, authorization)
@@ -122,6 +124,8 @@ class Router:
 
     async def _switch(self, guard: Guard, authorization: str | None) -> None:
         self._active = None
+        for other in list(self._guards.values()):
+            await other.warmer.give_way()
         listed, _ = await self._ask_all(authorization)
         for other, listing in listed:
             if other is not guard and listing.loaded:

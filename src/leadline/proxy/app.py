@@ -47,7 +47,9 @@ def build_app(
     bodies, lifecycle = Bodies(), Lifecycle(monitor)
 
     async def generate(incoming: Incoming) -> web.StreamResponse:
-        return await lifecycle.run(Generation(incoming, settings.keep_alive, recorder))
+        return await lifecycle.run(
+            Generation(incoming, settings.keep_alive, recorder, monitor.warm_step)
+        )
 
     async def embed(incoming: Incoming) -> web.StreamResponse:
         return await lifecycle.run(Embedding(incoming))

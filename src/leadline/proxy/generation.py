@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from leadline.conversation import BadRequest, Json, LeadlineError, Overflow, Reply, Request
 from leadline.dialects import DIALECTS, Dialect, body
-from leadline.guard import Answer
+from leadline.guard import Answer, Guard
+from leadline.guard.jobs.warming import OnStep
 from leadline.proxy.bodies import BIG_BODY
 from leadline.proxy.incoming import Incoming, json_response
 from leadline.proxy.lifecycle import Responder
@@ -32,11 +33,15 @@ async def count_tokens(incoming: Incoming) -> web.Response:
 
 
 class Generation(Responder):
-    def __init__(self, incoming: Incoming, patience: float, recorder: Recorder | None) -> None:
+    def __init__(
+        self, incoming: Incoming, patience: float, recorder: Recorder | None, on_warm_step: OnStep
+    ) -> None:
         """A stream that is silent for `patience` seconds gets a keep-alive."""
         super().__init__(incoming)
         self._patience, self._recorder = patience, recorder
+        self._on_warm_step = on_warm_step
         self._dialect = DIALECTS[incoming.path]
+        self._guard: Guard | None = None
         self._request: Request | None = None
         self._answer: Answer | None = None
         self._reply: Reply | None = None
@@ -49,6 +54,7 @@ class Generation(Responder):
         dialect = self._dialect(request, record.id, record.started)
         self._stream = Stream(incoming.http, dialect, self._patience) if request.stream else None
         async with incoming.router.turn(request.model, incoming.authorization) as guard:
+            self._guard = guard
             answer = self._answer = await guard.begin(request, record.id)
             record.fit_seconds = self.elapsed()
             self._note(answer)
@@ -71,8 +77,11 @@ class Generation(Responder):
 
     def finish(self) -> None:
         super().finish()
-        if self._answer:
+        if self._guard and self._answer:
             self._note(self._answer)
+            self.record.warmed = self._guard.warmer.account(self._answer.plan)
+            if self._reply:
+                self._guard.warmer.start(self._answer, self._reply, self._on_warm_step)
         if self._stream:
             self._stream.close()
         if self._recorder and self._request:
@@ -83,6 +92,7 @@ class Generation(Responder):
         record, plan = self.record, answer.plan
         record.receipt, record.usage, record.request = answer.receipt, answer.usage, plan.prepared
         record.model, record.safe_depth = plan.model.name, plan.safe_depth
+        record.sizes = plan.sizes
 
     def _note_first_piece(self) -> None:
         self.record.first_piece_seconds = self.elapsed()

@@ -29,9 +29,6 @@ class StoredProfiles:
     def __init__(self) -> None:
         self._path = default_path()
 
-    def close(self) -> None:
-        """Nothing stays open."""
-
     def named(self, model: str) -> list[Profile]:
         if not self._path.exists():
             return []

@@ -1,5 +1,7 @@
 """What has been decided for one request."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from leadline.backends import Model
@@ -34,3 +36,5 @@ class Plan(Struct, frozen=True):
     window_limits: bool
     """The reply would meet the window's end before any cap of the client's."""
     rendered: Rendered | None = None
+    sizes: Sequence[int] = ()
+    """The tokens of each message of `prepared`."""

@@ -1,5 +1,6 @@
 """Decides what one server is sent for a request."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 from cachetools import LRUCache
@@ -86,6 +87,7 @@ class Planner:
             ready.safe_depth,
             window_limits,
             fitted.rendered,
+            fitted.sizes,
         )
 
     async def prepare(self, request: Request, correction: Correction | None = None) -> Prepared:
@@ -125,6 +127,13 @@ class Planner:
             if refused or sizes.total + images * (DEAR_IMAGE - ATTACHMENT_TOKENS) > room.ceiling:
                 request = await self._images.priced(request, model)
         return Prepared(request, model, room, settings, reserve, depth, flags)
+
+    async def next_prefix(self, plan: Plan, history: Request) -> Request | None:
+        """What the prompt after `history` will begin with. None if the conversation fits.
+
+        `history` is the plan's prepared request with the reply added. No server is asked.
+        """
+        return await self._aider.next_prefix(history, plan.model, plan.room, plan.settings)
 
     async def lower_window(self, request: Request, tokens: int) -> None:
         """Plan for a smaller window from now on, as the server has cut a prompt in silence."""
@@ -232,5 +241,10 @@ def _use_clients_indices(receipt: Receipt, request: Request) -> None:
     if origins := request.origins:
         # One message may stand for several of the client's, up to where the next begins.
         ends = [max(start, after - 1) for start, after in pairwise([*origins, 0])]
-        receipt.evicted_messages = [(origins[a], ends[b]) for a, b in receipt.evicted_messages]
+
+        def theirs(runs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+            return [(origins[first], ends[last]) for first, last in runs]
+
+        receipt.evicted_messages = theirs(receipt.evicted_messages)
+        receipt.sections = [replace(s, messages=theirs(s.messages)) for s in receipt.sections]
         receipt.shrunk_messages = sorted({origins[i] for i in receipt.shrunk_messages} - {-1})

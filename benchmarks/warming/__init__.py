@@ -1,0 +1,1 @@
+"""What warming saves and what it costs: `python -m benchmarks.warming --help`."""
