@@ -1,5 +1,7 @@
 import json
+import re
 import subprocess
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import product, starmap
 from pathlib import Path
@@ -9,6 +11,7 @@ import click
 from benchmarks import commands, compare, embedder, load, peers, quality, routes, speed
 from benchmarks.agents import served
 from benchmarks.agents.measures import MEASURES
+from benchmarks.answers import sets, trial
 from benchmarks.contestants import BASELINES, Contestant
 from benchmarks.rig import LEADLINE, TEMPLATES, run_rig
 
@@ -77,6 +80,43 @@ def agents_command(only: Sequence[str], windows: Sequence[int], kind: str, data:
 
     names = _installed(only or peers.NAMES + BASELINES)
     _table(["Window", "Contestant", *columns], starmap(row, product(windows, names)))
+
+
+@main.command("answers")
+@click.argument("name", type=click.Choice(list(sets.WINDOWS)))
+@click.argument("gguf", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@only_option
+@click.option("--group", "groups", multiple=True, help="Ask only this group of cases.")
+@click.option("--first", type=int, help="Ask only this many cases of each group.")
+@click.option("--save", type=Path, help="A folder for every prompt and reply.")
+@data_option
+@seed_option
+def answers_command(
+    name: str,
+    gguf: Path,
+    only: Sequence[str],
+    groups: Sequence[str],
+    first: int | None,
+    save: Path | None,
+    data: Path,
+    seed: int,
+) -> None:
+    """Count a real model's right answers. The contestant `alone` sends only the evidence."""
+    chosen = sets.grouped(name, data, seed, groups, first)
+    cases = [case for group in chosen.values() for case in group]
+
+    def row(contestant: str) -> list[object]:
+        outcomes = trial.run(cases, contestant, model, sets.WINDOWS[name])
+        if save:
+            save.mkdir(parents=True, exist_ok=True)
+            file = re.sub(r"\W+", "-", f"{name} {gguf.stem} {contestant}")
+            (save / f"{file}.json").write_text(json.dumps(outcomes, indent=1))
+        right = Counter(outcome["group"] for outcome in outcomes if outcome["right"])
+        return [contestant, right.total(), *(right[group] for group in chosen)]
+
+    heads = [f"{group}, of {len(members)}" for group, members in ({"All": cases} | chosen).items()]
+    with trial.Model(gguf) as model:
+        _table(["Contestant", *heads], map(row, _installed(only or (trial.ALONE, "Leadline"))))
 
 
 @main.command("embedded")

@@ -14,7 +14,7 @@ def run(data: Path, family: str) -> Json:
         command = f"{LEADLINE} --upstream {embedder.url} --embed-model {embedder.model}"
         with run_rig(data, family, locomo.WINDOW, command) as rig:
             figures = locomo.run(rig, data / "locomo")
-            messages, _ = next(locomo.requests(min((data / "locomo").glob("*.json"))))
+            messages = next(locomo.questions(min((data / "locomo").glob("*.json")))).messages
             body = json.dumps({"model": rig.model, "messages": messages}).encode()
             flags = json.loads(exchange(rig.url, CHAT, body)[1])["leadline"]["flags"]
     # Recall goes on without an embedder that fails, so show that this one didn't.

@@ -7,6 +7,7 @@ CC BY-NC 4.0). Category 5 has no answers, and is left out.
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import count, islice, takewhile
 from pathlib import Path
 
@@ -17,24 +18,40 @@ from benchmarks.texts import say
 WINDOW = 4096
 
 
-def requests(file: Path) -> Iterator[tuple[list[Json], list[str]]]:
-    """For each question, the whole conversation with it at the end, and the evidence."""
+@dataclass(frozen=True)
+class Question:
+    messages: list[Json]
+    """The whole conversation, with the question at its end."""
+    evidence: list[str]
+    labelled: list[str]
+    """The evidence turns again, each with its date and its speaker."""
+    category: int
+    answer: str
+
+
+def questions(file: Path) -> Iterator[Question]:
     data = json.loads(file.read_text("utf-8"))
-    messages, turns = [say("system", "Answer from the conversation.")], {}
+    messages, turns, labelled = [say("system", "Answer from the conversation.")], {}, {}
     opener = data["session_1"][0]["speaker"]
     for session in takewhile(data.__contains__, (f"session_{n}" for n in count(1))):
         date = f"({data[f'{session}_date_time']}) "
-        for turn in data[session]:
-            turns[turn["dia_id"]] = turn["text"].strip()
+        for number, turn in enumerate(data[session]):
+            line = f"{turn['speaker']}: {turn['text']}"
+            turns[turn["dia_id"]], labelled[turn["dia_id"]] = turn["text"].strip(), date + line
             role = "user" if turn["speaker"] == opener else "assistant"
-            _append(messages, role, f"{date}{turn['speaker']}: {turn['text']}")
-            date = ""
+            _append(messages, role, line if number else date + line)
     if messages[-1]["role"] == "user":
         messages.append(say("assistant", "I see."))
     for item in data["qa"]:
         ids = re.findall(r"D\d+:\d+", " ".join(item["evidence"]))
         if item["category"] != 5 and ids and turns.keys() >= set(ids):
-            yield [*messages, say("user", item["question"])], [turns[id] for id in ids]
+            yield Question(
+                [*messages, say("user", item["question"])],
+                [turns[id] for id in ids],
+                [line for id, line in labelled.items() if id in ids],
+                item["category"],
+                str(item["answer"]),
+            )
 
 
 def _append(messages: list[Json], role: str, text: str) -> None:
@@ -48,9 +65,9 @@ def _append(messages: list[Json], role: str, text: str) -> None:
 def run(rig: Rig, folder: Path, every: int = 1) -> Json:
     each: dict[str, list[bool]] = {}
     for file in sorted(folder.glob("*.json")):
-        for messages, evidence in islice(requests(file), 0, None, every):
-            prompt = rig.send(messages)
-            whole = prompt is not None and all(turn in prompt.text for turn in evidence)
+        for question in islice(questions(file), 0, None, every):
+            prompt = rig.send(question.messages)
+            whole = prompt is not None and all(turn in prompt.text for turn in question.evidence)
             each.setdefault(file.stem, []).append(whole)
     delivered, total = sum(map(sum, each.values())), sum(map(len, each.values()))
     return {
