@@ -2,18 +2,20 @@ import json
 import re
 import subprocess
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product, starmap
 from pathlib import Path
 
 import click
 
-from benchmarks import commands, compare, embedder, load, peers, quality, routes, speed
+from benchmarks import commands, compare, embedder, growth, load, peers, quality, routes, speed
 from benchmarks.agents import served
 from benchmarks.agents.measures import MEASURES
-from benchmarks.answers import sets, trial
+from benchmarks.answers import lookup, sets, trial
 from benchmarks.contestants import BASELINES, Contestant
 from benchmarks.rig import LEADLINE, TEMPLATES, run_rig
+from leadline.engine import KINDS
+from tests.support.servers import run_server
 
 data_option = click.option(
     "--data", envvar="LEADLINE_TEST_DATA", required=True, type=Path, show_envvar=True
@@ -22,6 +24,7 @@ family_option = click.option(
     "--family", type=click.Choice(list(TEMPLATES)), default="llama", show_default=True
 )
 seed_option = click.option("--seed", default=0, show_default=True)
+save_option = click.option("--save", type=Path, help="A folder for the outcome of every case.")
 only_option = click.option(
     "--only",
     multiple=True,
@@ -88,7 +91,7 @@ def agents_command(only: Sequence[str], windows: Sequence[int], kind: str, data:
 @only_option
 @click.option("--group", "groups", multiple=True, help="Ask only this group of cases.")
 @click.option("--first", type=int, help="Ask only this many cases of each group.")
-@click.option("--save", type=Path, help="A folder for every prompt and reply.")
+@save_option
 @data_option
 @seed_option
 def answers_command(
@@ -107,16 +110,45 @@ def answers_command(
 
     def row(contestant: str) -> list[object]:
         outcomes = trial.run(cases, contestant, model, sets.WINDOWS[name])
-        if save:
-            save.mkdir(parents=True, exist_ok=True)
-            file = re.sub(r"\W+", "-", f"{name} {gguf.stem} {contestant}")
-            (save / f"{file}.json").write_text(json.dumps(outcomes, indent=1))
+        _save(save, f"{name} {gguf.stem} {contestant}", outcomes)
         right = Counter(outcome["group"] for outcome in outcomes if outcome["right"])
         return [contestant, right.total(), *(right[group] for group in chosen)]
 
     heads = [f"{group}, of {len(members)}" for group, members in ({"All": cases} | chosen).items()]
     with trial.Model(gguf) as model:
         _table(["Contestant", *heads], map(row, _installed(only or (trial.ALONE, "Leadline"))))
+
+
+@main.command("lookup")
+@only_option
+@save_option
+@seed_option
+def lookup_command(only: Sequence[str], save: Path | None, seed: int) -> None:
+    """Have SmolLM2-135M find a fact in a pasted manual, on both real servers."""
+
+    def row(kind: str) -> Iterator[object]:
+        yield kind
+        with run_server(kind, window=lookup.WINDOW) as engine:
+            for name in names:
+                outcomes = list(lookup.run(name, engine, seed))
+                _save(save, f"lookup {kind} {name}", outcomes)
+                yield f"{sum(outcome['right'] for outcome in outcomes)} of {len(outcomes)}"
+
+    names = _installed(only or (trial.ALONE, "Leadline"))
+    _table(["Server", *names], (list(row(kind)) for kind in KINDS))
+
+
+@main.command("growth")
+@only_option
+@data_option
+@seed_option
+def growth_command(only: Sequence[str], data: Path, seed: int) -> None:
+    """Give the CPU milliseconds of a warm request, for histories of up to 5,000 turns."""
+    rows = (
+        [name, shape, *growth.run(Contestant(name), shape, data, seed)]
+        for name, shape in product(_installed(only or ["Leadline"]), growth.SHAPES)
+    )
+    _table(["Contestant", "History", *(f"{turns:,} turns" for turns in growth.TURNS)], rows)
 
 
 @main.command("embedded")
@@ -168,6 +200,13 @@ def _installs(name: str) -> bool:
         click.echo(f"{name} is left out, as it can't be installed:\n{error.stderr}", err=True)
         return False
     return True
+
+
+def _save(folder: Path | None, title: str, outcomes: object) -> None:
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        name = re.sub(r"\W+", "-", title)
+        (folder / f"{name}.json").write_text(json.dumps(outcomes, indent=1))
 
 
 def _table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -50,7 +50,7 @@ class Contestant:
             if self.name in BASELINES:
                 yield _Baseline(upstream.url, judge.model, upstream, self.name == "masked")
             else:
-                with run_proxy(self.command(window), upstream.url, window) as url:
+                with run_proxy(self.unwarmed(window), upstream.url, window) as url:
                     yield Rig(url, judge.model, upstream)
 
     def command(self, window: int) -> str:
@@ -58,6 +58,10 @@ class Contestant:
             return peers.command(self.name, window)
         source, options = self._leadline()
         return f"env PYTHONPATH={shlex.quote(str(source))} {LEADLINE} {shlex.join(options)}"
+
+    def unwarmed(self, window: int) -> str:
+        """Its command, less Leadline's warm-ups. They take time, and change no prompt."""
+        return f"env LEADLINE_WARM=0 {self.command(window)}"
 
     def _leadline(self) -> tuple[Path, list[str]]:
         place, *options = shlex.split(self.name)

@@ -1,4 +1,4 @@
-"""Does one fact, among sixty look-alikes in six windows of text, reach the model?"""
+"""Does one fact, among sixty look-alikes in six windows of text, reach the model in one call?"""
 
 from itertools import product
 
@@ -60,7 +60,7 @@ def run(rig: Rig, seed: int) -> Json:
     for shape, kind, position in trials:
         writer = Writer(kind, f"{shape} {position} {seed}", rig.count)
         messages, tools, fact = request(shape, writer, position)
-        prompt = rig.send(messages, tools)
+        prompt = rig.send_once(messages, tools)
         if not (prompt and any(fact in (m.get("content") or "") for m in prompt.body["messages"])):
             missed.append(f"{shape}, {kind}, {position}")
     return {"delivered": len(trials) - len(missed), "of": len(trials), "missed": missed}

@@ -46,6 +46,11 @@ class Rig:
         status, _ = exchange(self.url, CHAT, self._body(messages, tools))
         return self.upstream.prompts[-1] if status == 200 and self.upstream.prompts else None
 
+    def send_once(self, messages: Sequence[Json], tools: Sequence[Json] = ()) -> Prompt | None:
+        """Like `send`, but it is a failure too if the model was called more than once."""
+        prompt = self.send(messages, tools)
+        return prompt if len(self.upstream.prompts) == 1 else None
+
     def render(self, messages: Sequence[Json], tools: Sequence[Json] = ()) -> str | None:
         """The chat's prompt with no proxy, or None if the template rejects it."""
         body = self._body(messages, tools)

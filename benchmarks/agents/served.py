@@ -1,5 +1,6 @@
 """The replay through a real proxy, with a real llama-server to render and count each prompt."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -8,8 +9,8 @@ from benchmarks.agents import measures, runs, shell
 from benchmarks.agents.measures import Sent, Tally, replay
 from benchmarks.contestants import Contestant
 from benchmarks.kept import fingerprint, kept
-from benchmarks.rig import RENDER_ONLY, Rig
-from benchmarks.standin import Json
+from benchmarks.rig import RENDER_ONLY
+from benchmarks.standin import Json, Prompt
 from tests.support.toy import FAMILIES, run_toy
 
 WINDOWS = (8192, 16_384, 32_768)
@@ -33,9 +34,11 @@ def _measure(contestant: Contestant, window: int, data: Path) -> Json:
         ) as judge,
         contestant.run(judge, window) as rig,
     ):
+        # A peer may call the model for its notes. Leadline should make one call for each step.
+        send = rig.send if contestant.stateful else rig.send_once
         for each in runs.load(data):
             tally = kinds.setdefault(each.kind, Tally())
-            replay(each, window, rig.count, partial(_forward, rig, each.tools), tally)
+            replay(each, window, rig.count, partial(_forward, send, each.tools), tally)
     total = Tally()
     for tally in kinds.values():
         total.counts += tally.counts
@@ -44,6 +47,8 @@ def _measure(contestant: Contestant, window: int, data: Path) -> Json:
     return figures | {"misses": [miss._asdict() for miss in total.misses]}
 
 
-def _forward(rig: Rig, tools: list[Json], messages: list[Json]) -> Sent | None:
-    prompt = rig.send(messages, tools)
+def _forward(
+    send: Callable[..., Prompt | None], tools: list[Json], messages: list[Json]
+) -> Sent | None:
+    prompt = send(messages, tools)
     return prompt and Sent(prompt.body["messages"], prompt.tokens)

@@ -17,6 +17,8 @@ WINDOW = 4096
 ONE, SEVERAL = "one turn", "several turns"
 
 _REPLY_TOKENS = 48
+_BRIEFLY = "Answer in a few words."
+"""Without this, Granite 4.0 350M refuses most questions about people, even with the evidence."""
 _LOCOMO_GROUPS = ((ONE, 4, 60), (SEVERAL, 1, 30))
 """A group's name, its category in LoCoMo, and how many questions are drawn from it."""
 _LOCOMO_ANSWER_WORDS = 6
@@ -82,11 +84,12 @@ def from_beam(data: Path) -> Iterator[Case]:
 
 def _case(group: str, messages: list[Json], evidence: list[str], answer: str) -> Case:
     question = messages[-1]["content"]
+    asked, quoted = f"{question} {_BRIEFLY}", "\n".join(evidence)
     return Case(
         name=question,
         group=group,
-        messages=messages,
-        alone=[messages[0], say("user", "\n".join([*evidence, "", question]))],
+        messages=[*messages[:-1], say("user", asked)],
+        alone=[messages[0], say("user", f"[Earlier in this conversation:\n{quoted}]\n\n{asked}")],
         expected=answer,
         is_right=partial(says, key_words(answer, question)),
         reply_tokens=_REPLY_TOKENS,

@@ -108,5 +108,5 @@ def _forwarded(rig: Rig, case: Case, stateful: bool) -> list[Json] | None:
     for index, message in enumerate(case.messages if stateful else ()):
         if message["role"] == "assistant":
             rig.send(case.messages[:index], case.tools)
-    prompt = rig.send(case.messages, case.tools)
+    prompt = rig.send_once(case.messages, case.tools)
     return prompt and prompt.body["messages"]
