@@ -55,3 +55,19 @@ def test_a_file_in_the_folders_place_is_refused(tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(BadRequest, match="can't take recordings"):
         Recorder(tmp_path / "taken")
+
+
+def test_a_file_grows_evenly_and_gives_each_branch(tmp_path):
+    recorder, sizes = Recorder(tmp_path), []
+    for turns in range(1, 120, 2):
+        messages = [Message("system", f"Request {turns:03}"), *chat(turns).messages]
+        recorder.save(f"r{turns:03}", Request(model="m", messages=messages), None, None)
+        if turns % 40 == 39:
+            assert recorder.find(f"r{turns:03}").sent == messages
+            sizes.append(len(next(tmp_path.glob("*.jsonl")).read_text().splitlines()[-1]))
+    assert max(sizes) - min(sizes) < 10
+    edited = [*chat(2).messages, Message("user", "Something else.")]
+    recorder.save("edited", Request(model="m", messages=edited), None, None)
+    recorder.close()
+    branches = read_recording(next(tmp_path.glob("*.jsonl")).read_text())
+    assert [branch.sent for branch in branches] == [messages, edited]

@@ -1,15 +1,17 @@
 """The folder of `serve --record`: a JSON Lines file for each conversation.
 
 A client sends its whole history with every request. So a file holds each distinct message once,
-on a line of its own, and a request's line lists the numbers of those lines.
+on a line of its own, and a request's line lists the numbers of the lines that it adds.
 """
 
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import takewhile, zip_longest
+from operator import eq
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -27,6 +29,7 @@ _WAITING_CHARACTERS = 64_000_000
 """Past this much text waiting for the disk, further requests aren't recorded."""
 _SHORTEST_KEY = 12
 """A shorter key is a placeholder, such as `ollama`, and may be an ordinary word."""
+_OUT_OF_ORDER = "this recording is damaged: lines are missing or out of order"
 _FILES = f"conversation-{'[0-9a-f]' * 16}.jsonl"
 
 Spans = list[tuple[int, int]]
@@ -53,11 +56,16 @@ class _RequestLine(_Line, frozen=True, tag="request"):
     id: str
     model: str
     tools: int
-    sent: Spans
+    system: Spans
+    """The opening system messages, which some clients change at every request."""
+    kept: int
+    """How many of the other messages are as in the file's request before this one."""
+    added: Spans
     forwarded: Spans
     reply: int | None = None
 
 
+_REQUEST_START = b'{"record":"request","id":'
 _DECODER = json.Decoder(_MessageLine | _ToolsLine | _RequestLine)
 
 
@@ -134,7 +142,7 @@ class Recorder:
                 if self._since_trim > self._most_bytes // 100:
                     self._trim()
             self._troubled = False
-        except (OSError, UnicodeError) as error:
+        except (OSError, ValueError) as error:
             self._complain(str(error))
         finally:
             with self._counting:
@@ -164,6 +172,11 @@ class _File:
         lines = whole.split(b"\n")[:-1]
         self._path, self._size, self._count = path, len(whole), len(lines)
         self._numbers = {xxh3_128_intdigest(line): number for number, line in enumerate(lines)}
+        self._history: list[int] = []
+        """The lines of the last request's messages, after its system text."""
+        for line in lines:
+            if line.startswith(_REQUEST_START):
+                _advance(self._history, json.decode(line, type=_RequestLine))
 
     def is_current(self) -> bool:
         return self._path.exists() and self._path.stat().st_size == self._size
@@ -184,22 +197,29 @@ class _File:
                 self._count += 1
             return found
 
-        def numbers(messages: Iterable[Message]) -> Spans:
-            return _runs(
+        def numbers(messages: Iterable[Message]) -> list[int]:
+            return [
                 number(_MessageLine(m.role, m.text, m.calls, m.call_id, m.tool_name))
                 for m in messages
-            )
+            ]
 
+        tools = number(_ToolsLine(sent.tools))
+        system = numbers(takewhile(lambda message: message.role == "system", sent.messages))
+        history = numbers(sent.messages[len(system) :])
+        kept = sum(takewhile(bool, map(eq, history, self._history)))
         number(
             _RequestLine(
                 name,
                 sent.model,
-                number(_ToolsLine(sent.tools)),
-                numbers(sent.messages),
-                numbers(forwarded.messages if forwarded else ()),
+                tools,
+                _spans(system),
+                kept,
+                _spans(history[kept:]),
+                _spans(numbers(forwarded.messages if forwarded else ())),
                 number(_MessageLine("assistant", reply.text, reply.calls)) if reply else None,
             )
         )
+        self._history = history
         with open(self._path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.truncate(self._size)
             file.write(added)
@@ -208,13 +228,12 @@ class _File:
 
 
 def find_recorded(folder: Path, request_id: str) -> Recorded | None:
-    wanted = b'{"record":"request","id":' + json.encode(request_id)
+    wanted = _REQUEST_START + json.encode(request_id)
     for path in _newest_first(folder):
         with suppress(FileNotFoundError, ValueError):
             if wanted in (data := path.read_bytes()):
-                lines = [_DECODER.decode(line) for line in data.split(b"\n")[:-1]]
-                own = (x for x in lines if isinstance(x, _RequestLine) and x.id == request_id)
-                return next((_recorded(request, lines) for request in own), None)
+                found = _read(data.decode(), lambda request, *_: request.id == request_id)
+                return next(found, None)
     return None
 
 
@@ -224,46 +243,65 @@ def is_recording(text: str) -> bool:
 
 def read_recording(text: str) -> Iterator[Recorded]:
     """The last request of each branch of a file's conversation. Raises ValueError."""
+    return _read(text, lambda _, is_last: is_last)
+
+
+def _read(text: str, wanted: Callable[[_RequestLine, bool], bool]) -> Iterator[Recorded]:
+    """`wanted` gets each request, and whether it is the last of its branch."""
     try:
         lines = [_DECODER.decode(line) for line in text.split("\n")[:-1]]
     except DecodeError as error:
         raise ValueError(f"this recording is damaged: {error}") from None
-    later: list[Message] = []
-    for request in reversed([line for line in lines if isinstance(line, _RequestLine)]):
-        recorded = _recorded(request, lines)
-        if recorded.sent != later[: len(recorded.sent)]:
-            later = recorded.sent
-            yield recorded
+    requests = [line for line in lines if isinstance(line, _RequestLine)]
+    history: list[int] = []
+    for request, following in zip_longest(requests, requests[1:]):
+        if any(
+            last >= len(lines) for _, last in (*request.system, *request.added, *request.forwarded)
+        ):
+            raise ValueError(_OUT_OF_ORDER)
+        _advance(history, request)
+        if wanted(request, following is None or following.kept < len(history)):
+            tools = [
+                x.tools
+                for x in lines[request.tools : request.tools + 1]
+                if isinstance(x, _ToolsLine)
+            ]
+            reply = _messages(lines, [] if request.reply is None else [request.reply])
+            yield Recorded(
+                request.id,
+                request.model,
+                tools[0] if tools else (),
+                _messages(lines, [*_numbers(request.system), *history]),
+                _messages(lines, _numbers(request.forwarded)),
+                reply[0] if reply else None,
+            )
 
 
-def _recorded(request: _RequestLine, lines: Sequence[_Line]) -> Recorded:
-    def messages(runs: Spans) -> list[Message]:
-        own = [line for first, last in runs for line in lines[first : last + 1]]
-        found = [line for line in own if isinstance(line, _MessageLine)]
-        if len(found) != sum(last + 1 - first for first, last in runs):
-            raise ValueError("this recording is damaged: lines are missing or out of order")
-        return [
-            Message(m.role, m.text, calls=m.calls, call_id=m.call_id, tool_name=m.tool_name)
-            for m in found
-        ]
-
-    tools = [x.tools for x in lines[request.tools :][:1] if isinstance(x, _ToolsLine)]
-    return Recorded(
-        request.id,
-        request.model,
-        tools[0] if tools else (),
-        messages(request.sent),
-        messages(request.forwarded),
-        None if request.reply is None else messages([(request.reply, request.reply)])[0],
-    )
+def _advance(history: list[int], request: _RequestLine) -> None:
+    history[request.kept :] = _numbers(request.added)
 
 
-def _runs(numbers: Iterable[int]) -> Spans:
-    runs: Spans = []
+def _messages(lines: Sequence[_Line], numbers: Iterable[int]) -> list[Message]:
+    messages = []
     for number in numbers:
-        first = runs.pop()[0] if runs and runs[-1][1] == number - 1 else number
-        runs.append((first, number))
-    return runs
+        if not (0 <= number < len(lines) and isinstance(m := lines[number], _MessageLine)):
+            raise ValueError(_OUT_OF_ORDER)
+        messages.append(
+            Message(m.role, m.text, calls=m.calls, call_id=m.call_id, tool_name=m.tool_name)
+        )
+    return messages
+
+
+def _spans(numbers: Iterable[int]) -> Spans:
+    spans: Spans = []
+    for number in numbers:
+        first = spans.pop()[0] if spans and spans[-1][1] == number - 1 else number
+        spans.append((first, number))
+    return spans
+
+
+def _numbers(spans: Spans) -> list[int]:
+    return [number for first, last in spans for number in range(first, last + 1)]
 
 
 def _newest_first(folder: Path) -> list[Path]:

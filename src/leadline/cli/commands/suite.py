@@ -1,5 +1,7 @@
 """`leadline suite`."""
 
+from pathlib import Path
+
 import click
 
 from leadline.cli.one_server import print_json
@@ -9,7 +11,7 @@ from leadline.cli.terminal import say
 @click.group("suite", invoke_without_command=True)
 @click.pass_context
 def command(context: click.Context) -> None:
-    """List, check and export the probe's suites."""
+    """List, make, check and export the probe's suites."""
     if context.invoked_subcommand is None:
         context.invoke(list_suites)
 
@@ -22,6 +24,46 @@ def list_suites() -> None:
 
     rows = [(s.name, len(s.cases), s.description) for s in map(load_suite, BUILT_IN)]
     print_table(["Suite", "Cases", "What it asks"], rows)
+
+
+@command.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="SUITE",
+    help="The JSON file to write.",
+)
+@click.option(
+    "--cases",
+    type=click.IntRange(1, 10_000),
+    default=120,
+    show_default=True,
+    metavar="N",
+    help="The most cases to take.",
+)
+@click.option("--force", is_flag=True, help="Replace SUITE if it exists.")
+def make(files: tuple[Path, ...], output: Path, cases: int, force: bool) -> None:
+    """Make a suite from your own conversations.
+
+    FILES are saved requests, recordings of `serve --record`, or histories of Claude Code, Codex,
+    opencode or Open WebUI. A folder stands for all such files in it.
+    """
+    from leadline.cli.probe_output import exit_statuses
+    from leadline.probe.making.suite import make_suite, write_suite
+
+    if output.suffix.lower() != ".json":
+        raise click.UsageError("The suite is written as JSON, so its name must end in .json.")
+    if output.exists() and not force:
+        raise click.UsageError(f"{output} exists. To replace it, add --force.")
+    with exit_statuses():
+        suite, report = make_suite(files, output.stem, cases)
+        write_suite(suite, output)
+    for sentence in report:
+        say(sentence)
+    say(f"Wrote {output}. It quotes your conversations, so read it before you share it.")
 
 
 @command.command()
