@@ -24,7 +24,8 @@ _TOOL_ADVICE_TOKENS = 100
 class Contestant:
     """Its name is a peer's, a baseline's, `Leadline`, or the path of another checkout of Leadline.
 
-    Leadline's options may follow, as in `Leadline --no-recall`.
+    Leadline's options may follow, as in `Leadline --no-recall`. `--without SECTION` leaves a
+    section out of its prompts.
     """
 
     name: str
@@ -57,7 +58,9 @@ class Contestant:
         if self.stateful:
             return peers.command(self.name, window)
         source, options = self._leadline()
-        return f"env PYTHONPATH={shlex.quote(str(source))} {LEADLINE} {shlex.join(options)}"
+        module = "benchmarks.ablated" if "--without" in options else "leadline"
+        serve = LEADLINE.replace("-m leadline", f"-m {module}")
+        return f"env PYTHONPATH={shlex.quote(str(source))} {serve} {shlex.join(options)}"
 
     def unwarmed(self, window: int) -> str:
         """Its command, less Leadline's warm-ups. They take time, and change no prompt."""
