@@ -47,7 +47,13 @@ def test_each_architecture(tmp_path, name, cache_type):
     report = report_of("capacity", path, "--tokens", WINDOW)
     ours = [report["caches"][cache_type]["kv_bytes"] / MIB, report["state_bytes"] / MIB]
     assert report["known"] and sum(ours) > 0
-    assert ours == pytest.approx(logged(path, cache_type, WINDOW), abs=0.011)
+    try:
+        theirs = logged(path, cache_type, WINDOW)
+    except EngineError as error:
+        if "unknown model architecture" in str(error):
+            pytest.skip("This build lacks the architecture. LEADLINE_LLAMA_SERVER names another.")
+        raise
+    assert ours == pytest.approx(theirs, abs=0.011)
 
 
 @pytest.mark.parametrize("cache_type", CACHE_TYPES)

@@ -25,7 +25,10 @@ _PLAIN = """arcee bailingmoe2 chatglm command-r dbrx ernie4_5 ernie4_5-moe exaon
     smollm3 stablelm starcoder2"""
 """Every layer keeps every token, even where the file names a sliding window."""
 _SLIDING = {
+    "afmoe": 4,
     "cohere2": 4,
+    "cohere2moe": 4,
+    "exaone-moe": 4,
     "exaone4": 4,
     "gemma2": 2,
     "gemma3": 6,
@@ -35,13 +38,15 @@ _SLIDING = {
     "gptoss": 2,
     "llama4": 4,
     "olmo2": 4,
+    **dict.fromkeys(("granite_swa", "lfm3", "mimo2", "step35"), 1),  # Their files list the layers.
 }
-"""One layer in so many keeps every token, unless the file gives another pattern."""
-_LATENT = ("deepseek2", "kimi-linear", "mistral4")
+"""One layer in so many keeps every token, unless the file gives another pattern. It is the last of
+each group, and in `cohere2moe` the first."""
+_LATENT = ("deepseek2", "glm5-next", "kimi-linear", "mistral4")
 _LINEAR = ("qwen35", "qwen35moe", "qwen3next")
 _LIQUID = ("lfm2", "lfm2moe")
 _NEMOTRON = ("nemotron_h", "nemotron_h_moe")
-_MAMBA = ("falcon-h1", "granitehybrid", "jamba", "mamba", "mamba2", *_NEMOTRON)
+_MAMBA = ("falcon-h1", "granitehybrid", "jamba", "mamba", "mamba2", "plamo2", *_NEMOTRON)
 KNOWN = frozenset((*_PLAIN.split(), *_SLIDING, *_LATENT, *_LINEAR, *_LIQUID, *_MAMBA))
 
 _Size = Annotated[int, Meta(ge=0, le=1 << 32)]
@@ -64,6 +69,8 @@ class _Keys(Struct, rename=lambda name: name.replace("__", ".")):
     attention__sliding_window: _Size | None = None
     attention__sliding_window_pattern: _Size | list[bool | int] | None = None
     attention__shared_kv_layers: _Size = 0
+    attention__indexer__key_length: _Size = 0
+    attention__indexer__types: _Size | list[bool | int] = 1
     ssm__conv_kernel: _Size = 1
     ssm__inner_size: _Size = 0
     ssm__state_size: _Size = 0
@@ -102,6 +109,10 @@ class Attention:
         shared = keys.attention__shared_kv_layers
         layers = range(20 if name == "gemma3n" else self.depth - keys.nextn_predict_layers - shared)
         self.layers = [self._layer(index) for index in layers if self._attends(index)]
+        if name == "glm5-next":  # It also keeps an index of the tokens, of three keys each.
+            lookup = Layer(1, 3 * keys.attention__indexer__key_length, 0, None)
+            indexed = (n for n in layers if _at(keys.attention__indexer__types, n))
+            self.layers += [lookup for n in indexed if self._attends(n)]
         self.state_bytes = sum(map(self._recurs, layers)) * self._state() * 4
         """The recurrent layers' memory, in 32-bit floats whatever the cache type and context."""
 
@@ -177,7 +188,8 @@ class Attention:
         if isinstance(pattern, list):
             slides = bool(_at(pattern, index))
         else:
-            slides = (index + 1) % (pattern or _SLIDING[name]) > 0
+            place = index if name == "cohere2moe" else index + 1
+            slides = place % (pattern or _SLIDING[name]) > 0
         return window if window and slides else None
 
     def _state(self) -> int:

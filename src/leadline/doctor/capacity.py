@@ -9,7 +9,7 @@ import psutil
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leadline.backends import Backend, Listing, connect
+from leadline.backends import Backend, Listing, Served, connect
 from leadline.conversation import BadRequest, Request, Unsupported
 from leadline.doctor import served
 from leadline.doctor.attention import BATCH, CACHE_TYPES, Attention
@@ -82,9 +82,9 @@ async def served_capacity(
     """Loads nothing."""
     async with connect(url, authorization) as backend:
         listing = await served.choose_model(backend, name, authorization)
-        facts = await served.describe(backend, listing, authorization)
+        facts = await backend.describe(listing, authorization)
         metadata = facts.metadata or _file_metadata(backend, listing, facts)
-        resident = (await served.residents(backend, authorization)).get(listing.name)
+        resident = (await backend.residents(authorization)).get(listing.name)
         allocated = resident.context_length if resident else listing.window
         allocated = allocated if listing.loaded else None
         profiles, digest, kv_cache = Profiles(store).named(listing.name), facts.digest, None
@@ -105,7 +105,7 @@ async def served_capacity(
     )
 
 
-def _file_metadata(backend: Backend, listing: Listing, facts: served.Served) -> dict[str, Any]:
+def _file_metadata(backend: Backend, listing: Listing, facts: Served) -> dict[str, Any]:
     try:
         return read_metadata(facts.weights)
     except (OSError, ValueError):
