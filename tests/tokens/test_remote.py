@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from leadline.backends.counting import count_tools, counted
+from leadline.backends.counting import count_tools, counted, likely
 from leadline.backends.counting import server as limits
 from leadline.conversation import Message, Request, UpstreamError
 from leadline.fit import Fitter, Room
@@ -103,6 +103,18 @@ def test_a_long_prompt_takes_one_call_and_its_cut_depends_on_no_other_request():
     assert 1200 < len(first.request.messages[0].text.split()) <= 3000
     assert fitted(other, first.request).receipt.forwarded_tokens < first.receipt.forwarded_tokens
     assert fitted(other, request).request == first.request
+
+
+@pytest.mark.parametrize("text", [PROSE, scripts.SENTENCES["Armenian"]], ids=["en", "hy"])
+def test_a_piece_of_a_request_has_a_likely_size_near_its_true_one(text):
+    class Words(Server):
+        async def count_text(self, text):
+            return 2 * len(text.split()) - 1 if len(text) > 1 else 0
+
+    server = Words(tokenizes=True)
+    request = Request(model="m", kind="raw", messages=[Message("user", f"{text} " * 50)])
+    meter = likely(asyncio.run(counted(learn(server), request, server)))
+    assert 1 <= meter.text(text) / (2 * len(text.split())) < 1.5
 
 
 def test_calls_that_hang_end_with_their_caller_or_at_the_limit(monkeypatch):

@@ -1,6 +1,6 @@
 """Learns from a server how it counts a model's prompts."""
 
-from leadline.backends.counting.route import counted
+from leadline.backends.counting.route import counted, likely
 from leadline.backends.counting.server import CountingServer, in_thread
 from leadline.backends.counting.template import Template, count_tools, learn_template
 from leadline.backends.counting.vocabulary import Source, kept_vocabulary
@@ -14,4 +14,5 @@ __all__ = [
     "in_thread",
     "kept_vocabulary",
     "learn_template",
+    "likely",
 ]

@@ -4,6 +4,7 @@ import ctypes
 import logging
 import math
 import sys
+import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -69,6 +70,7 @@ class _Kept(Struct):
 _SHELF = Shelf("vocabularies", _Kept)
 _IN_USE: WeakValueDictionary[str, Found] = WeakValueDictionary()
 """Servers that run the same model share one vocabulary for as long as any of them holds it."""
+_BUILDING = threading.Lock()
 
 
 async def kept_vocabulary(source: Source) -> Found | None:
@@ -123,9 +125,9 @@ def _key(source: Source, file: Path | None, counts: Counts | None) -> str:
 
 
 def _kept(key: str) -> Found | None:
-    if found := _IN_USE.get(key):
-        return found
-    with suppress(ValueError):  # Another release of `tokenizers` may have written it.
+    with _BUILDING, suppress(ValueError):  # Another release of `tokenizers` may have written it.
+        if found := _IN_USE.get(key):
+            return found
         if kept := _SHELF.get(key):
             return _use(key, kept)
     return None
@@ -133,6 +135,7 @@ def _kept(key: str) -> Found | None:
 
 def _use(key: str, kept: _Kept) -> Found:
     found = _IN_USE[key] = Found(Vocabulary(kept.recipe), kept.counts)
+    release_memory()
     return found
 
 

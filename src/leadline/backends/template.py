@@ -1,5 +1,0 @@
-"""Moved to `leadline.backends.counting`."""
-
-from leadline.backends.counting import Template
-
-__all__ = ["Template"]
