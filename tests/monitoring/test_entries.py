@@ -33,8 +33,8 @@ def stored():
 
 def test_each_message_has_a_fate_and_a_reason(stored):
     sections = [
-        Section("work_log", "Logged.", 9, [(1, 2)]),
-        Section("quotes", "Near.", 9, [(2, 2)]),
+        Section("work_log", "logged", 9, [(1, 2)]),
+        Section("quotes", "near", 9, [(2, 2)]),
     ]
     lists = {"evicted_messages": [(0, 2)], "shrunk_messages": [3], "sections": sections}
     stored.add([entry("a", *"abcde", origins=range(-1, 5), **lists)])
@@ -47,7 +47,7 @@ def test_each_message_has_a_fate_and_a_reason(stored):
         (3, "assistant", 14, "shrunk"),
         (4, "user", 15, "kept"),
     ]
-    assert messages[3].why == "Logged. Near."
+    assert messages[3].why == "logged; near"
     assert "Recalled  messages 2" in leadline("log", "a").stdout
 
 

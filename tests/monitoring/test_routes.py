@@ -140,3 +140,19 @@ def test_recorded_text_is_set_beside_the_right_message(server, tmp_path):
     assert sum(len(stretch["sent"]) for stretch in stretches) == 61
     assert [m for s in stretches for m in s["sent" if s["same"] else "got"]] == forwarded
     assert stretches[-1]["sent"][-1] == ["user", "And now?"] and shown["reply"] == REPLY
+
+
+@pytest.mark.parametrize("route", ["/v1/chat/completions", "/v1/messages"])
+def test_the_map_says_what_the_server_was_sent(server, route):
+    messages = history(40)
+    with stack_on(server) as stack:
+        reply = stack.chat(messages, route)
+        entry = stack.http.get(f"/leadline/requests/{reply.headers['X-Request-Id']}").json()
+        prompt = "\n".join(message["content"] for message in stack.tap.sent[0]["messages"])
+    for sent, shown in zip(messages, entry["messages"], strict=True):
+        assert shown["role"] == sent["role"] and shown["why"]
+        if shown["fate"] in ("kept", "evicted"):
+            assert (sent["content"] in prompt) == (shown["fate"] == "kept")
+    assert entry["messages"][21]["fate"] == "recalled"  # The turn about locker 70.
+    total = sum(message["tokens"] for message in entry["messages"])
+    assert total == pytest.approx(entry["tokens"]["original"], abs=20)

@@ -18,10 +18,9 @@ WORK_LOG = "work_log"
 _LETTERS = {role: role[0] for role in get_args(Role)}
 _ROLES = {letter: role for role, letter in _LETTERS.items()}
 _USUAL_REASONS: dict[Fate, str] = {
-    "kept": "",
-    "shrunk": "There was room for only a part.",
-    "evicted": "There was no room for it.",
-    "unsent": "The request ended before a prompt was ready.",
+    "shrunk": "there was room for only a part",
+    "evicted": "there was no room for it",
+    "unsent": "the request ended before a prompt was ready",
 }
 
 
@@ -42,6 +41,7 @@ class MappedMessage(Struct, frozen=True):
     tokens: int | None
     fate: Fate
     why: str
+    """A clause for each reason."""
 
 
 def packed_outline(request: Request, sizes: Sequence[int], sections: Sequence[Section]) -> bytes:
@@ -70,10 +70,11 @@ def mapped_messages(
             names = {section.name for section in own}
             fate = "evicted" if not own else "logged" if names == {WORK_LOG} else "recalled"
         reasons = [section.why for section in own]
-        if fate == "shrunk" or not reasons:
+        if fate in _USUAL_REASONS:
             reasons.append(_USUAL_REASONS[fate])
+        why = "; ".join(dict.fromkeys(reasons))
         tokens = outline.sizes[place] if counted else None
-        yield MappedMessage(index, _ROLES[letter], tokens, fate, " ".join(dict.fromkeys(reasons)))
+        yield MappedMessage(index, _ROLES[letter], tokens, fate, why)
 
 
 def _indices(spans: Spans) -> Iterable[int]:
