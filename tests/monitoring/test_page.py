@@ -19,7 +19,7 @@ from tests.support.parrot import run_parrot
 from tests.support.proxy import proxy_for, serve_command
 
 
-def test_the_page_follows_requests_and_leads_to_a_runs_case(server):
+def test_the_page_follows_requests_and_leads_to_a_runs_case(server, tmp_path):
     probe = ["probe", "--upstream", server.url, "--suite", "recall", "--cases", "4"]
     CliRunner().invoke(main, [*probe, "--depths", "1000"], catch_exceptions=False)
     with Store() as store:
@@ -28,7 +28,7 @@ def test_the_page_follows_requests_and_leads_to_a_runs_case(server):
         about = {"digest": "", "kv_cache": "", "source": "", "applied": time.time()}
         Profiles(store).put(Profile(model=server.model, safe_tokens=1500, caps=True, **about))
     with (
-        serve_command("--upstream", server.url) as (url, _),
+        serve_command("--upstream", server.url, "--record", tmp_path) as (url, _),
         client(url) as http,
         open_page(f"{url}/leadline", width=380) as page,
     ):
@@ -47,10 +47,13 @@ def test_the_page_follows_requests_and_leads_to_a_runs_case(server):
         assert "1 compaction" in card.locator("figcaption").inner_text()
         assert card.locator(".request").count() == 2
 
-        row.locator("summary").click()
+        row.locator("summary").first.click()
         assert row.locator("h4").inner_text() == "The client sent 82 messages"
         row.locator(".run summary", has_text="evicted").first.click()
         assert "assistant" in row.locator(".run .unfolded:has(.message)").inner_text()
+
+        row.locator(".recorded > summary").click()
+        assert "Turn 1 is about" in row.locator(".sides").first.inner_text()
 
         place = row.bounding_box()
         stack.chat(leadline={"expect": {"contains": "Paris"}})

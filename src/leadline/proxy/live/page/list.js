@@ -19,7 +19,7 @@ function bar(tokens) {
 }
 
 function outcome({ tokens, outcome, compacted, error, flagged, flags, reading }) {
-  const made = make("span", { title: OUTCOMES[outcome] });
+  const made = make("span", { title: reading ? "" : OUTCOMES[outcome] });
   if (error) made.append(span(outcome, `${outcome}: ${error}`));
   else if (!tokens) made.append(outcome);
   else if (reading?.parts > 1) made.append(`${count(tokens.original)} tokens, read in ${reading.parts} parts`);

@@ -24,10 +24,14 @@ function stretch({ same, sent, got }) {
   return fold("same", summary, () => [inParts(sent, message, MESSAGES)]);
 }
 
-export function recordedText(id) {
-  const summary = make("summary", {}, "The text that the client sent, beside what the model got");
-  return fold("recorded", summary, async () => {
+/** A document that was read in parts took several calls, whose prompts are not recorded. */
+export function recordedText(id, severalCalls) {
+  const title = `The text that the client sent${severalCalls ? "" : ", beside what the model got"}`;
+  return fold("recorded", make("summary", {}, title), async () => {
     const { stretches, reply } = await ask(`requests/${encodeURIComponent(id)}/text`, PATIENCE);
-    return [inParts(stretches, stretch, MESSAGES), reply && message(["The reply", reply])];
+    const prompt = severalCalls
+      ? inParts(stretches.flatMap((each) => each.sent), message, MESSAGES)
+      : inParts(stretches, stretch, MESSAGES);
+    return [prompt, reply && message(["The reply", reply])];
   });
 }

@@ -87,8 +87,10 @@ function facts(entry) {
   const { tokens, usage } = entry;
   const flag = (code) => make("p", {}, span("flags", code), " ", flagMeanings.get(code));
   const section = ({ name, tokens }) => `${name.replaceAll("_", " ")} ${count(tokens)}`;
+  const read = entry.outcome === "compacted" && entry.reading?.parts > 1;
+  const outcome = read ? "It was too long for one call." : OUTCOMES[entry.outcome];
   return definitions([
-    ["Outcome", `${OUTCOMES[entry.outcome]} Status ${joined([entry.status, entry.error])}.`],
+    ["Outcome", `${outcome} Status ${joined([entry.status, entry.error])}.`],
     ["Flags", entry.flags.length && entry.flags.map(flag)],
     ["Warming", entry.notes.warming],
     ["Checks", joined(entry.checks)],
@@ -119,7 +121,7 @@ export async function requestDetails(id) {
     entry.reading && make("p", { className: "document" }, entry.notes.reading),
     ...(entry.messages?.length ? map(entry.messages) : [hint("No map of its messages is stored.")]),
     entry.recording
-      ? recordedText(id)
+      ? recordedText(id, entry.reading?.calls > 1)
       : hint("The ledger holds no text. To see the text too, start Leadline with --record."),
     make("dl", {}, facts(entry)),
   ];
