@@ -46,6 +46,7 @@ def test_no_cliff_claims_no_more_than_was_tried(run):
     [
         ((0.3, 0.3), 120, "too poor to judge: 30% with no filler at all. Try another model"),
         ((0.9, 0.9), 10, "90% at 2,000 tokens"),
+        ((1, None), 40, "Replies that weren't scored can't show a hold"),
         ((None, None), 10, "no reply at the baseline could be scored"),
     ],
 )

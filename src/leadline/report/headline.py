@@ -182,6 +182,8 @@ def _unsafe(contender: Contender, suite: str) -> tuple[str, str]:
 
 def _more_cases(contender: Contender) -> str:
     asked, limit = len(contender.run.plan.suite.cases), contender.summary.settings.cases
+    if all(depth.unscored for depth in contender.summary.depths):
+        return "Replies that weren't scored can't show a hold, and the run's notes say why."
     if limit and limit <= asked:
         return "Probe again with more cases."
     return f"All {asked:,} of the suite's cases were asked, so it takes a larger suite to tell."
