@@ -1,6 +1,7 @@
 """Decides what one server is sent for a request."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 from cachetools import LRUCache
@@ -16,6 +17,7 @@ from leadline.guard.planning.depths import Depths, ProfileSource
 from leadline.guard.planning.fitting import Fitting
 from leadline.guard.planning.images import DEAR_IMAGE, ImageCosts
 from leadline.guard.planning.plan import Plan, Prepared
+from leadline.guard.planning.remote import fit_and_recount
 from leadline.guard.planning.room import Correction, prompt_room, reply_cap, reply_reserve
 from leadline.guard.planning.system_text import tidy_system_text
 from leadline.guard.settings import Settings
@@ -56,14 +58,15 @@ class Planner:
         ready = await self.prepare(request, correction)
         request, model, settings = ready.request, ready.model, ready.settings
         try:
-            fitted = await self._fit(ready, calls)
+            fit = partial(self._fit, calls=calls)
+            remote = model.meter.remote
+            fitted = await (fit_and_recount(self.backend, ready, fit) if remote else fit(ready))
         except TooLong as refusal:
             advice = self.backend.overflow_advice(request)
             raise _advised(refusal, advice, ready.safe_depth) from None
         forwarded, receipt = fitted.request, fitted.receipt
         receipt.flags[:0] = ready.flags
         receipt.exact &= self.backend.counts_exactly(request) and not _count_images(request)
-        receipt.exact &= not (model.meter.remote and receipt.compacted)  # Cut text counts high.
         _use_clients_indices(receipt, request)
 
         share = correction.share if correction else 1
