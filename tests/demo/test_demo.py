@@ -24,6 +24,7 @@ def scores(output):
     return {name.strip(): int(n) for name, n in re.findall(r"^(.+?)  (\d) of 4", output, re.M)}
 
 
+@pytest.mark.server
 def test_the_real_model_loses_the_facts_alone_and_finds_them_through_leadline():
     before = psutil.Process().children(recursive=True)
     output = demo()

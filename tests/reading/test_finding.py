@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from leadline.conversation import Message, Request, ToolCall
+from leadline.demo.story import QUESTIONS, conversation
 from leadline.dialects import DIALECTS
-from leadline.fit.document import find, may_hold_one, with_sources_in_turn
+from leadline.fit.document import find, with_sources_in_turn
 from leadline.fit.document.instruction import split
 from leadline.fit.document.outline import sections_asked
 from tests.reading.documents import lease
@@ -44,10 +45,10 @@ def found(*texts, system=None, kind="chat"):
     return found_in([Message("system", system)] * bool(system) + messages, kind)
 
 
-def found_in(messages, kind="chat", room=800):
-    request = Request(model="m", messages=messages, kind=kind)
+def found_in(messages, kind="chat", room=800, tools=()):
+    request = Request(model="m", messages=messages, kind=kind, tools=tools)
     short = Request(model="m", messages=[m for m in messages if count(m.text) < room])
-    return find(request, short, room, count) if may_hold_one(request, room) else None
+    return find(request, short, [count(m.text) for m in messages], room)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +94,11 @@ def test_an_attachment_is_read_for_the_question_that_follows_it(reply):
     document = found(LEASE, reply, "Kerro mitä tässä sanotaan")
     assert (document.text, document.whole) == (LEASE, True)
     assert not found(LEASE, reply, LOOKUPS[0]).whole
+
+
+@pytest.mark.parametrize("question", QUESTIONS, ids=lambda question: question.answer)
+def test_the_demos_questions_are_lookups(question):
+    assert not found_in([*conversation(8192, count), Message("user", question.text)]).whole
 
 
 def test_an_answer_that_lies_in_an_earlier_turn_is_a_lookup():
@@ -144,10 +150,26 @@ def test_an_agents_output_and_task_are_not_read():
     system = "Reply with exactly ONE command:\n```bash\nls\n```"
     assert not found(f"{LEASE}\n\nSummarise this.", system=system).whole
     assert not found("Summarise it all.", "```bash\ncat lease\n```", LEASE, system=system)
+    assert not found(
+        "Summarise it all.", "```bash\ncat lease\n```", f"<output>\n{LEASE}\n</output>"
+    )
+    assert not found("Summarise it all.", "```bash\ncat lease\n```", LEASE).whole
+    rules = Message("user", f"<system-reminder>\n{LEASE}\n</system-reminder>\nList the files.")
+    assert not found_in([rules], tools=[{}]).whole
+    assert found_in([Message("user", f"{LEASE}\n\nSummarise this.")], tools=[{}]).whole
     call = Message("assistant", calls=(ToolCall("read", "{}", "1"),))
     steps = [Message("user", "Summarise it."), call, Message("tool", LEASE, call_id="1")]
     assert not found_in(steps)
     assert not found_in([*steps, Message("user", "Now list every rule in the document.")])
+
+
+def test_a_chat_windows_request_for_a_title_is_one_call():
+    chat = f"<chat_history>\nUSER: {LEASE}\nASSISTANT: Done.\n</chat_history>"
+    assert not found(f"Generate a title that summarises the chat.\n{chat}").whole
+    assert found(f"Summarise the chat.\n{chat}").whole
+    assert found_in(
+        [Message("user", f"Sum up:\n<document>\n{LEASE}\n</document>")], tools=[{}]
+    ).whole
 
 
 def test_no_request_of_a_real_agent_run_is_read():

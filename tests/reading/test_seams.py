@@ -89,8 +89,8 @@ def test_lists_are_gathered_in_order_and_once():
         "NONE",
         "1. keys\n2. Pets\n   cats",
     ]
-    answers += ["There are no such items in this part.", "11. Patents"]
-    parts = ["a", "b", "c", "d", "11. Patents"]
+    answers += ["There are no such items in this part.", "I'm sorry, but I can't.", "11. Patents"]
+    parts = ["a", "b", "c", "d", "e", "11. Patents"]
     expected = "1. Rent\n2. Keys\n3. Pets\n   cats\n11. Patents"
     assert gathered(answers, parts, "list", "List them.") == expected
     assert not gathered(answers, parts, "list", "List three of them.")

@@ -4,11 +4,12 @@
 It is cut into `parts`, and sent in `prompts`. `seams` and `lists` put the answers together.
 """
 
-from leadline.fit.document.finding import Document, find, may_hold_one
+from leadline.fit.document.answers import is_refusal, is_rewritten, says_nothing
+from leadline.fit.document.finding import Document, find, large_turns
 from leadline.fit.document.lists import gathered
 from leadline.fit.document.parts import cut
-from leadline.fit.document.prompts import Prompts, says_nothing
-from leadline.fit.document.seams import Seams, is_rewritten, joined
+from leadline.fit.document.prompts import Prompts
+from leadline.fit.document.seams import Seams, joined
 from leadline.fit.document.sources import with_sources_in_turn
 
 __all__ = [
@@ -18,9 +19,10 @@ __all__ = [
     "cut",
     "find",
     "gathered",
+    "is_refusal",
     "is_rewritten",
     "joined",
-    "may_hold_one",
+    "large_turns",
     "says_nothing",
     "with_sources_in_turn",
 ]

@@ -126,3 +126,14 @@ SOURCES = _any_of(
 
 def names_a_job(instruction: str) -> bool:
     return any(cue.search(instruction) for cue in (REWRITES, CONDENSES, LISTS))
+
+
+_NO_VERBS = {"most", "main", "overall", "total", "average", "abstract"}
+_BEFORE_A_VERB = re.compile(r"(?:^\W*|[.:!?]\s+|\b(?:please|and|then|now|you),?\s+)$", re.I)
+
+
+def gives_a_job(text: str) -> bool:
+    """Whether a job's word stands as an order. English prose has "list" and "main" everywhere."""
+    words = [found for cue in (REWRITES, CONDENSES, LISTS) for found in cue.finditer(text)]
+    starts = [word.start() for word in words if word[0].lower() not in _NO_VERBS]
+    return any(not text.isascii() or _BEFORE_A_VERB.search(text[:start]) for start in starts)

@@ -1,25 +1,23 @@
 """Finds the document that a request is about, and decides whether all of it must be read."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from leadline.conversation import Message, Request
 from leadline.fit.document import cues
-from leadline.fit.document.agents import acts_in_text, is_output
+from leadline.fit.document.agents import is_chore, is_output, may_be_an_agents
 from leadline.fit.document.instruction import LONGEST, Split, split
 from leadline.fit.document.lookup import is_lookup, shares_a_topic
 from leadline.fit.document.outline import sections_asked
 from leadline.fit.document.raw import Frame, unframed
-from leadline.fit.shrink.cuts import Count
 
 _PROBES, _PROBE_LENGTH = 400, 32
 _SHORT_REPLY = 200
 """A reply of no more characters than this only acknowledges a document."""
 _LONGEST_FOLLOW_UP = 400
 _NEAR_TURNS = 3
-_MOST_TOKENS_A_CHARACTER = 3
 
 
 class Document(Struct, frozen=True, kw_only=True):
@@ -42,24 +40,30 @@ class Document(Struct, frozen=True, kw_only=True):
     """What stands around it in a raw prompt."""
 
 
-def may_hold_one(request: Request, room: int) -> bool:
-    """A quick look, which spares most requests the search. `room` is the messages' budget."""
+def large_turns(request: Request, sizes: Sequence[int], room: int) -> list[range]:
+    """The runs of user messages that may be a document, newest first. This is a quick look.
+
+    `sizes` are the messages' tokens, and `room` is their budget.
+    """
     messages = request.messages
     if request.kind == "infill" or messages[-1].role != "user":
-        return False
-    newest, *earlier = _user_turns(messages, room)
-    return bool(earlier) or _MOST_TOKENS_A_CHARACTER * len(_text(messages, newest)) > room // 2
+        return []
+    return [
+        turn
+        for turn in _user_turns(messages)
+        if sum(sizes[turn.start : turn.stop]) > (room // 2 if turn.stop == len(messages) else room)
+    ]
 
 
-def find(request: Request, forwarded: Request, room: int, count: Count) -> Document | None:
+def find(request: Request, forwarded: Request, sizes: Sequence[int], room: int) -> Document | None:
     """The document that the newest turn is about, if `forwarded` holds only a part of it."""
     messages = request.messages
-    turns = list(_user_turns(messages, room))
+    turns = large_turns(request, sizes, room)
     shown = "\n\n".join(message.text for message in forwarded.messages)
     turn = next((turn for turn in turns if any(messages[i].text not in shown for i in turn)), None)
     if turn is None or is_output(messages, turn):
         return None
-    newest, frame = turns[0], None
+    newest, frame = next(_user_turns(messages)), None
     if request.kind == "chat":
         found = _split(messages, turn)
     elif raw := unframed(messages[0].text):
@@ -71,21 +75,24 @@ def find(request: Request, forwarded: Request, room: int, count: Count) -> Docum
         instruction = _text(messages, newest)
         if not _is_about(instruction, found, messages[turn.stop : newest.start]):
             return None
-    tokens = count(text)
-    if not text.strip() or (turn != newest and tokens <= room):
+    if not text or text.isspace():
         return None
+    tokens = sum(sizes[i] for i in turn) * len(text) // sum(len(messages[i].text) + 2 for i in turn)
     if not cues.EXTENT.search(instruction) and (sections := sections_asked(instruction, text)):
         text = "".join(sections)
         whole = not all(line.strip() in shown for line in text.splitlines())
     else:
         # A guessed instruction is still in the material, where it would match itself.
-        material = text if found.sure else text.replace(instruction, " ")
+        material = text.replace(found.guess, " ") if found.guess else text
         others = [m.text for at, m in enumerate(messages[: newest.start]) if at not in turn]
-        whole = not is_lookup(instruction, [material, *others], tokens)
+        asked = (
+            replace(found, guess="").instruction if found.sure and turn == newest else instruction
+        )
+        whole = not is_lookup(asked, [material, *others], tokens)
     return Document(
         text=text,
         instruction=instruction,
-        whole=whole and not acts_in_text(messages[0]),
+        whole=whole and not (is_chore(messages[-1].text) or may_be_an_agents(request, turn, found)),
         tokens=tokens,
         portion=len(text) / len(found.material),
         shown=_share(found.material, shown),
@@ -103,20 +110,19 @@ def earlier_words(messages: Sequence[Message], document: Document) -> Iterator[s
             continue
         if len(message.text) <= LONGEST:
             yield message.text
-        elif (found := split(message.text)).sure and found.instruction:
+        elif (found := split(message.text)).sure:
             yield found.instruction
 
 
-def _user_turns(messages: Sequence[Message], room: int) -> Iterator[range]:
-    """The newest run of user messages, then each earlier one that may be larger than `room`."""
-    for is_user, run in groupby(
-        reversed(range(len(messages))), lambda i: messages[i].role == "user"
-    ):
-        if is_user:
-            last, *before = indices = list(run)
-            size = sum(len(messages[index].text) for index in indices)
-            if last == len(messages) - 1 or size > room:
-                yield range(last - len(before), last + 1)
+def _user_turns(messages: Sequence[Message]) -> Iterator[range]:
+    """Each run of user messages, newest first."""
+    stop = 0
+    for index in reversed(range(len(messages))):
+        if messages[index].role == "user":
+            stop = stop or index + 1
+            if not index or messages[index - 1].role != "user":
+                yield range(index, stop)
+                stop = 0
 
 
 def _text(messages: Sequence[Message], turn: range) -> str:
@@ -143,7 +149,7 @@ def _is_about(instruction: str, found: Split, between: Sequence[Message]) -> boo
         return False
     turns_since = sum(message.role == "user" for message in between)
     waiting = not turns_since and sum(len(message.text) for message in between) <= _SHORT_REPLY
-    if not turns_since and not (found.sure and found.instruction):
+    if not turns_since and not found.sure:
         return True  # It was handed over for this question.
     if len(instruction) > _LONGEST_FOLLOW_UP:
         return False

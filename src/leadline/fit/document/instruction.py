@@ -9,7 +9,7 @@ from leadline.fit.document import cues
 LONGEST = 1500
 """The most characters that an instruction at one end may have."""
 
-_SURE, _LIKELY, _POSSIBLE = 4.5, 2.6, 1.3
+_SURE, _LIKELY, _POSSIBLE = 4.2, 2.6, 1.3
 """The scores at which a stretch of text counts as an instruction."""
 _SHORT = 200
 _MOST_PARAGRAPHS, _MOST_LINES = 4, 8
@@ -33,12 +33,17 @@ class Split(Struct, frozen=True):
     before: str
     material: str
     after: str
-    sure: bool = True
-    """If not, the instruction is a guess, and is still in the material too."""
+    guess: str = ""
+    """An end that may be part of the instruction. In case it is not, it stays in the material."""
+
+    @property
+    def sure(self) -> bool:
+        return bool(self.before.strip() or self.after.strip())
 
     @property
     def instruction(self) -> str:
-        return f"{self.before.strip()}\n\n{self.after.strip()}".strip()
+        ends = (self.before, self.guess, self.after)
+        return "\n\n".join(filter(None, map(str.strip, ends)))
 
 
 def split(text: str, *, told: bool = False) -> Split:
@@ -50,35 +55,30 @@ def split(text: str, *, told: bool = False) -> Split:
         return wrapped
     start, end = len(text) - len(text.lstrip("\r\n")), len(text.rstrip())
     reach = min(LONGEST, (end - start) // 3)
-    judge = _Judge(text[start + reach : end - reach])
+    judge = _Judge(text, start + reach, end - reach)
     first, head = _at_one_end(text[start : start + reach], judge, leads=True)
     last, tail = _at_one_end(text[end - reach : end], judge, leads=False)
-    best = max(first, last)
-    if best < (_SURE if told else _POSSIBLE):
+    if max(first, last) < (_SURE if told else _POSSIBLE):
         return Split("", text, "")
-    if best < _LIKELY:
-        guess = text[start : start + head] if first > last else text[end - tail : end]
-        return Split("", text, guess, sure=False)
     before, after = text[: start + head], text[end - tail :]
+    if max(first, last) < _LIKELY:
+        return Split("", text, "", before if first > last else after)
     # The end that names a job is the instruction, even if the document ends in a question.
-    jobs = (
-        cues.names_a_job(before) and first >= _LIKELY,
-        cues.names_a_job(after) and last >= _LIKELY,
+    leads = (first >= _LIKELY and cues.gives_a_job(before), first) > (
+        last >= _LIKELY and cues.gives_a_job(after),
+        last,
     )
-    if (jobs[0], first) > (jobs[1], last):
-        after *= _adds_to(before, after, last)
-    else:
-        before *= _adds_to(after, before, first)
-    return Split(before, text[len(before) : len(text) - len(after)], after)
-
-
-def _adds_to(instruction: str, other: str, score: float) -> bool:
-    """Whether the other end is an instruction too. A rewrite would lose it if it were not."""
-    other = other.strip()
-    spoken = cues.names_a_job(other) or cues.ORDER.match(other) or other.endswith((":", "："))
-    if cues.REWRITES.search(instruction):
-        return bool(spoken) and score >= _LIKELY + 1
-    return score >= (_LIKELY if spoken or other.endswith(("?", "？")) else _SURE)
+    main, other, score = (before, after, last) if leads else (after, before, first)
+    said = other.strip()
+    orders = cues.gives_a_job(said) or cues.ORDER.match(said) or said.endswith((":", "："))
+    # A rewrite would lose a line that was taken for an instruction, or else repeat it.
+    rewrites = cues.REWRITES.search(main)
+    guess = ""
+    if score < _SURE or (rewrites and not orders):
+        possible = score >= _POSSIBLE and (orders or said.endswith(("?", "？")))
+        guess = other if possible and not rewrites else ""
+        before, after = (before, "") if leads else ("", after)
+    return Split(before, text[len(before) : len(text) - len(after)], after, guess)
 
 
 def _wrapped(text: str) -> Split | None:
@@ -104,11 +104,12 @@ def _wrapped(text: str) -> Split | None:
 class _Judge:
     """Scores how much a stretch of text looks like something said about a document."""
 
-    def __init__(self, middle: str) -> None:
-        held_out = min(len(middle) // 4, LONGEST)
-        rest = middle[held_out:]
-        self._known = (rest[:_SAMPLE] + rest[_SAMPLE:][-_SAMPLE:]).casefold()
-        self._usual = self._strange(middle[:held_out])
+    def __init__(self, text: str, start: int, end: int) -> None:
+        """The document's own words are taken from `text[start:end]`."""
+        held_out = start + min((end - start) // 4, LONGEST)
+        middle = min(held_out + _SAMPLE, end)
+        self._known = (text[held_out:middle] + text[max(middle, end - _SAMPLE) : end]).casefold()
+        self._usual = self._strange(text[start:held_out])
         self.apart = 1 if "\n\n" in self._known or "\n\r\n" in self._known else 1.5
         """What a blank line adds. It says more in a document that has none."""
 
@@ -120,7 +121,7 @@ class _Judge:
         return (
             1
             + 2 * min(1, 2 * max(0, self._strange(said) - self._usual))
-            + 2 * cues.names_a_job(said)
+            + 2 * cues.gives_a_job(said)
             + bool(cues.ADDRESSES.search(said) or cues.DOCUMENT.search(said))
             + bool(cues.ORDER.match(said) or cues.QUESTION.match(said))
             + (2.5 if said[-1] in "?？؟" else 2 if said[-1] in ":：" and leads else 0)
@@ -161,8 +162,7 @@ def _hangs_together(lines: list[str], leads: bool) -> bool:
     inmost = _ITEM.sub("", lines[-1] if leads else lines[0], 1)
     if len(lines) > _MOST_LINES or len(inmost) > _SHORT or _NOT_PROSE.search(inmost):
         return False
-    opening = " ".join(inmost.split()[:2])
-    orders = cues.names_a_job(opening) or cues.ORDER.match(inmost) or cues.ADDRESSES.match(inmost)
+    orders = cues.gives_a_job(inmost) or cues.ORDER.match(inmost) or cues.ADDRESSES.match(inmost)
     return bool(orders) or inmost.rstrip().endswith(("?", "？"))
 
 

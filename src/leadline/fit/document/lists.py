@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from leadline.fit.document import cues
-from leadline.fit.document.prompts import Job, says_nothing
+from leadline.fit.document.answers import is_blank, says_nothing
+from leadline.fit.document.prompts import Job
 
 _ITEM = re.compile(r"(?:[-*•]|(?P<number>\d+)[.)]) +(?P<text>\S.*)")
-_DENIAL = re.compile(r"\W*(?:none\b|(?:there|this|the)\b.{0,60}\b(?:no|not)\b)", re.IGNORECASE)
 _MOSTLY = 0.75
 
 
@@ -20,7 +20,7 @@ def gathered(answers: Sequence[str], parts: Sequence[str], job: Job, instruction
         return ""
     if job != "list" and not _are_copied(pairs):
         return ""
-    if 2 * sum(len(lines) > 1 or bool(_ITEM.match(lines[0])) for lines, _ in pairs) < len(pairs):
+    if not any(len(lines) > 1 or _ITEM.match(lines[0]) for lines, _ in pairs):
         return ""
     items: dict[str, list[str]] = {}
     for lines, part in pairs:
@@ -42,13 +42,13 @@ def gathered(answers: Sequence[str], parts: Sequence[str], job: Job, instruction
 
 def _lines(answer: str) -> list[str]:
     """An answer's list, without the sentences before and after it."""
-    lines = [line.rstrip() for line in answer.strip().splitlines() if not says_nothing(line)]
+    if says_nothing(answer):
+        return []
+    lines = [line.rstrip() for line in answer.strip().splitlines() if not is_blank(line)]
     marked = [index for index, line in enumerate(lines) if _ITEM.match(line.lstrip())]
     if 2 * len(marked) >= len(lines) > 0:
         after = [line for line in lines[marked[-1] + 1 :] if line[0].isspace()]
         return lines[marked[0] : marked[-1] + 1] + after
-    if len(lines) == 1 and _DENIAL.match(lines[0]):
-        return []
     return lines[1:] if lines[1:] and lines[0].endswith((":", "：")) else lines
 
 

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import pairwise
 from math import log
 
+from leadline.conversation.abandon import checkpoint
 from leadline.fit.document import cues
 from leadline.fit.search.terms import Terms
 from leadline.fit.shrink.cuts import passage_ends
@@ -39,11 +40,11 @@ def is_lookup(instruction: str, texts: Sequence[str], tokens: int) -> bool:
     asks = cues.QUESTION.search(instruction)
     if not sought or (about_all and not asks):
         return False
-    passages = [
-        _terms().searchable(text[start:end])
-        for text in texts
-        for start, end in pairwise([0, *passage_ends(text, tokens * len(text) // len(texts[0]))])
-    ]
+    passages = []
+    for text in texts:
+        for start, end in pairwise([0, *passage_ends(text, tokens * len(text) // len(texts[0]))]):
+            checkpoint()
+            passages.append(_terms().searchable(text[start:end]))
     holders = [[at for at, passage in enumerate(passages) if term in passage] for term in sought]
     # A term that is nowhere weighs as much as the rarest.
     weights = [log(1 + len(passages) / max(1, len(places))) - log(2) for places in holders]

@@ -2,6 +2,7 @@
 
 import re
 
+from leadline.conversation.abandon import checkpoint
 from leadline.fit.document.outline import outline
 from leadline.fit.shrink.cuts import Count, opening
 
@@ -19,6 +20,7 @@ def cut(text: str, tokens: int, count: Count, first: int | None = None) -> list[
     parts: list[str] = []
     start = 0
     while start < len(text):
+        checkpoint()
         size = tokens if parts or not first else first
         ahead = text[start : start + _LONGEST_TOKEN * size]
         end = max(1, opening(ahead, size, count))

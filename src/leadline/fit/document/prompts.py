@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from leadline.conversation import Message, Request
 from leadline.fit.document import cues
 from leadline.fit.document.finding import Document, earlier_words
+from leadline.fit.history.signs import pinned_in
 from leadline.fit.shrink.cuts import Count
 
 Job = Literal["rewrite", "condense", "list", "unknown"]
@@ -16,19 +17,14 @@ Job = Literal["rewrite", "condense", "list", "unknown"]
 
 TAG = "document"
 
+# Small models take any way out that they are offered, so no prompt offers one for an empty part.
 _ONE_PART = "Below is one part of a longer document, and then a request."
-_FOR_A_PART: dict[Job, str] = {
-    "rewrite": "Carry it out on this part alone. Reply with the result and nothing else.",
-    "list": "Answer it for this part alone, one item to a line. If there are none, reply NONE.",
-    "condense": "Answer it for this part alone.",
-    "unknown": "Answer it for this part alone. If nothing here bears on it, reply NONE.",
-}
+_FOR_A_REWRITE = " Carry it out on this part alone. Reply with the result and nothing else."
 _MERGE = (
     "A long document was read in parts. Below are notes on each part, in order, and then a "
     "request. Answer it once for the whole document, using all the notes. Don't mention the notes."
 )
 _NO_NOTES = "No part of the document has anything on this."
-_NOTHING = re.compile(r"\W*(?:none\W*)?", re.IGNORECASE)
 _LONGEST_SCHEMA = 1500
 _SHAPING = ("grammar", "json_schema", "guided_", "structured_outputs")
 """Fields of a server's own that bind the form of a reply begin with one of these."""
@@ -46,10 +42,6 @@ def job_of(request: Request, instruction: str) -> Job:
     if cues.CONDENSES.search(instruction):
         return "unknown" if "rewrite" in first else "condense"
     return min(first, key=lambda job: first[job], default="unknown")
-
-
-def says_nothing(answer: str) -> bool:
-    return _NOTHING.fullmatch(answer) is not None
 
 
 class Prompts:
@@ -73,6 +65,7 @@ class Prompts:
                 break
             said.insert(0, text)
         standing = [m.text for m in messages[opening:] if m.pinned or m.role == "system"]
+        standing += [text for m in messages if m.role == "user" for text in pinned_in(m.text)]
         earlier = "\n".join([*said, *standing])
         self._earlier = earlier and f"Said earlier in this chat:\n{earlier}\n\n"
         schema = json.encode(request.schema).decode() if request.schema else ""
@@ -80,7 +73,8 @@ class Prompts:
         self._wanted = f" Note what is needed to fill in this schema: {schema}" if fits else ""
 
     def part(self, text: str) -> list[Message]:
-        return self._asking(f"{_ONE_PART} {_FOR_A_PART[self.job]}{self._wanted}\n\n", TAG, text)
+        how = _FOR_A_REWRITE if self.job == "rewrite" else self._wanted
+        return self._asking(f"{_ONE_PART}{how}\n\n", TAG, text)
 
     def only_part(self, text: str) -> list[Message]:
         return self._asking("", TAG, text)

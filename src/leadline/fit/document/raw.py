@@ -31,7 +31,7 @@ def unframed(prompt: str) -> tuple[Frame, Split] | None:
     if re.search(_TEMPLATE_MARK, inner) or (label and inner.count(f"\n{label}") > 1):
         return None
     found = split(inner)
-    if label and cues.names_a_job(label) and not (found.sure and found.instruction):
+    if label and cues.names_a_job(label) and not found.sure:
         return Frame(prompt[:start], prompt[end:]), Split("", inner, label)
     said = found.instruction
     if not (found.sure and (cues.names_a_job(said) or cues.QUESTION.search(said))):

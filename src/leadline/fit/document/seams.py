@@ -1,16 +1,10 @@
 """Joins the answers for a document's parts, as they come, so that no seam shows."""
 
 import re
-import zlib
 from collections.abc import Sequence
 
-from leadline.fit.document.prompts import TAG, says_nothing
-
-_ABOUT_AS_LONG = 0.65
-"""An answer of this share of its part's length is the part over again, and no note on it."""
-_WIDE = re.compile("[\u3040-\u9fff\uac00-\ud7af]")
-_WIDE_EXTRA = 1.5
-"""A Chinese, Japanese or Korean character says as much as this many more Latin ones."""
+from leadline.fit.document.answers import is_blank, is_rewritten
+from leadline.fit.document.prompts import TAG
 
 _OPENING_LENGTH = 200
 """An answer's preamble and opening fence lie within this many characters."""
@@ -26,17 +20,6 @@ _PREAMBLE = re.compile(r"\W*(?:here(?:'s| is| are)|sure|certainly|okay|below is)
 _SIGN_OFF = re.compile(
     r"\W*(?:let me know|please let me|i hope|feel free|if you (?:need|have))", re.I
 )
-
-
-def is_rewritten(answer: str, part: str) -> bool:
-    """Whether an answer is about as long as its part, and not through repeating itself."""
-    if _length(answer) < _ABOUT_AS_LONG * _length(part):
-        return False
-    return 3 * len(zlib.compress(answer.encode())) > len(zlib.compress(part.encode()))
-
-
-def _length(text: str) -> float:
-    return len(" ".join(text.split())) + _WIDE_EXTRA * len(_WIDE.findall(text))
 
 
 class Seams:
@@ -67,7 +50,7 @@ class Seams:
 
     def end(self, *, last: bool) -> str:
         text = sign_off = ""
-        if self._answer.strip() == self._source or not says_nothing(self._answer):
+        if self._answer.strip() == self._source or not is_blank(self._answer):
             text, sign_off = self._next(done=True)
             self._gap = self._part[len(self._part.rstrip()) :]
             # A text without spaces may have been translated into one with them.

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from leadline.conversation import Flag, Reading, Receipt, Reply, Request, TooLong
 from leadline.conversation.codes import FlagCode
 from leadline.conversation.reply import notice
-from leadline.fit.document import Document, find, may_hold_one, with_sources_in_turn
+from leadline.fit.document import Document, find, large_turns, with_sources_in_turn
 from leadline.guard.exchange import Answer, Runner
 from leadline.guard.jobs.part_calls import divide, percent
 from leadline.guard.jobs.reading import Reader
@@ -80,10 +80,10 @@ async def _with_document(
 
 async def _document(planner: Planner, plan: Plan) -> Document | None:
     room = plan.room.budget - plan.receipt.head_tokens
-    if not (plan.receipt.compacted and may_hold_one(plan.prepared, room)):
+    if not (plan.receipt.compacted and large_turns(plan.prepared, plan.sizes, room)):
         return None
-    count = plan.model.meter.text
-    document = await planner.fitting.in_thread(find, plan.prepared, plan.forwarded, room, count)
+    in_thread = planner.fitting.in_thread
+    document = await in_thread(find, plan.prepared, plan.forwarded, plan.sizes, room)
     if (
         document
         and plan.settings.documents == "refuse"

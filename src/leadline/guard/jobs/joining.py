@@ -36,15 +36,15 @@ class Limits:
         return await self._capped(text, self._cap) if self._cap and text else text
 
     async def _capped(self, text: str, cap: int) -> str:
-        before, self._passed = len(self._passed), self._passed + text
+        calls, before = self._calls, self._passed
+        self._passed += text
         self._safe_bytes -= len(text.encode())
         if self._safe_bytes < 0:
-            self._safe_bytes = cap - await self._calls.count(self._passed)
+            self._safe_bytes = cap - await calls.count(self._passed)
         if self._safe_bytes >= 0:
             return text
-        self.finish, calls = "length", self._calls
-        end = await calls.in_thread(opening, self._passed, cap, calls.model.meter.text)
-        return self._passed[before:end]
+        self.finish, left = "length", max(0, cap - await calls.count(before))
+        return text[: await calls.in_thread(opening, text, left, calls.division.count)]
 
 
 class Joiner:
@@ -110,5 +110,5 @@ class Joiner:
         growth = await calls.count(self.first.text) / max(1, await calls.count(part))
         size = int(calls.division.free / (1 + _SPARE * growth))
         if size < calls.division.part and self.first.finish != "length":
-            count = calls.model.meter.text
+            count = calls.division.count
             calls.parts = [part, *await calls.in_thread(cut, "".join(others), size, count)]

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from math import ceil
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from leadline.conversation import (
 )
 from leadline.conversation.codes import FlagCode
 from leadline.fit.document import Document, Prompts, cut
+from leadline.fit.shrink.cuts import Count
 from leadline.guard.exchange import Answer, Runner
 from leadline.guard.jobs.merging import LARGEST_PART, SMALLEST_PART
 from leadline.guard.planning import Plan, Planner
@@ -41,6 +43,8 @@ class Division(Struct, frozen=True):
 
     prompts: Prompts
     parts: list[str]
+    count: Count
+    """Measures a piece of the document."""
     part: int
     repeated: int
     """What every call holds beside its part: the system text and the instruction."""
@@ -58,13 +62,16 @@ async def divide(planner: Planner, plan: Plan, document: Document) -> Division |
     bare = replace(request, messages=prompts.part(""), tools=(), origins=())
     taken = (await planner.sizes(bare)).total
     merging = (await planner.sizes(replace(bare, messages=prompts.merge("")))).total
+    # A meter that can't count a new text exactly counts it high. The server counted this one.
+    tokens = max(1, int(document.tokens * document.portion))
+    high = max(1, await in_thread(count, document.text) / tokens) if plan.model.meter.remote else 1
     free = room.window - taken
     share = _PART_OF_A_NOTE if prompts.job == "condense" else _PART_OF_A_REWRITE
-    size = int(min(free * share, (room.budget - taken) * _MARGIN, LARGEST_PART))
+    size = int(min(free * share, (room.budget - taken) * _MARGIN / high, LARGEST_PART))
     notes = int(min((room.budget - merging - room.tool_tokens) * _MARGIN, 2 * LARGEST_PART))
     if min(size, notes) < SMALLEST_PART:
         return None
-    needed = -(-int(document.tokens * document.portion) // size)
+    needed = ceil(tokens / size)
     if needed > MOST_PARTS:
         advice = (
             f"The document has {document.tokens:,} tokens, which make {needed:,} parts of "
@@ -73,8 +80,12 @@ async def divide(planner: Planner, plan: Plan, document: Document) -> Division |
         raise TooLong(await planner.sizes(request), size * MOST_PARTS, room.window, advice)
     # A short first part leaves room to find out how much longer than its text an answer is.
     first = size // 2 if prompts.job == "rewrite" and needed > 1 else None
-    parts = await in_thread(cut, document.text, size, count, first)
-    return Division(prompts, parts, size, taken, free, notes)
+
+    def about(text: str) -> int:
+        return ceil(count(text) / high)
+
+    parts = await in_thread(cut, document.text, size, about, first)
+    return Division(prompts, parts, about, size, taken, free, notes)
 
 
 class PartCalls:
@@ -91,7 +102,10 @@ class PartCalls:
         return f"part {index + 1} of {len(self.parts)}"
 
     async def count(self, text: str) -> int:
-        return await self.in_thread(self.model.meter.text, text)
+        """A text's tokens, by the server's own count where the meter has only a bound."""
+        bare = replace(self._asking([Message("user", text)], 0, live=False), kind="raw")
+        model = await self._runner.backend.counted(bare, self.model)
+        return await self.in_thread(model.meter.text, text)
 
     async def part_pieces(
         self, index: int, *, as_note: bool = False

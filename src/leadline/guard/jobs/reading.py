@@ -10,7 +10,7 @@ from leadline.conversation import Finish, Flag, Message, Reading, Reply, Upstrea
 from leadline.conversation.codes import FlagCode
 from leadline.conversation.reply import notice
 from leadline.fit.chunks import chunks
-from leadline.fit.document import Document, gathered, is_rewritten, joined, says_nothing
+from leadline.fit.document import Document, gathered, is_refusal, is_rewritten, joined, says_nothing
 from leadline.guard.exchange import Answer, Runner, checks
 from leadline.guard.jobs.joining import Joiner, Limits
 from leadline.guard.jobs.merging import answered, condensed
@@ -22,22 +22,20 @@ _SHORT_REPLY = 256
 """A client that allows fewer tokens than this is not asking for its document back."""
 _STALE_FLAGS = (FlagCode.MAX_TOKENS_LOWERED, FlagCode.HEAD_OVER_SAFE_DEPTH)
 """These are about the single call that a reading takes the place of."""
-_NOTES_CUT = Flag(
-    FlagCode.NOTES_CUT,
-    "The model's answer for some part ran on to its limit, so this reply may miss something.",
-)
 
 
 class Reader(Answer):
     def __init__(self, runner: Runner, plan: Plan, document: Document, division: Division) -> None:
         flags = [flag for flag in plan.receipt.flags if flag.code not in _STALE_FLAGS]
-        receipt = replace(plan.receipt, flags=flags, shrunk_messages=[], sections=[])
+        receipt = replace(plan.receipt, flags=flags, sections=[])
         super().__init__(replace(plan, receipt=receipt))
         self._document, self._request = document, plan.prepared
         self._calls = PartCalls(runner, plan, division)
         self._limits = Limits(plan.prepared, self._calls)
         self._finish: Finish | None = None
-        self._joined = self._cut = False
+        self._joined = False
+        self._spoilt = 0
+        """How many answers were refusals, or ran on to their cap."""
         self._account()
         receipt.flags.append(Flag(FlagCode.DOCUMENT_READ, self._intention()))
 
@@ -100,9 +98,13 @@ class Reader(Answer):
                 yield Reply(notice=notice("Merging the answers."))
             notes = [f"{note.strip()}\n" for note in notes if not says_nothing(note)]
             merged = await condensed(notes, self._pack, self._note_on_notes, calls.model.slots)
-        if self._cut:
-            self.receipt.flags.append(_NOTES_CUT)
-            yield Reply(notice=notice(_NOTES_CUT.message))
+        if self._spoilt:
+            warning = (
+                f"The model declined or didn't finish {self._spoilt} of its {len(calls.made)} "
+                "answers, so this reply may miss something."
+            )
+            self.receipt.flags.append(Flag(FlagCode.NOTES_CUT, warning))
+            yield Reply(notice=notice(warning))
         if text:
             yield Reply(text=await self._limits.passing(text, last=True))
             return
@@ -113,7 +115,7 @@ class Reader(Answer):
     def _without_a_call(self, notes: list[str]) -> str:
         """The reply, if the answers only need putting together."""
         parts, job = self._calls.parts, self._calls.prompts.job
-        if job == "unknown" and not self._cut and is_rewritten("".join(notes), "".join(parts)):
+        if job == "unknown" and not self._spoilt and is_rewritten("".join(notes), "".join(parts)):
             self._joined = True
             return joined(notes, parts)
         return gathered(notes, parts, job, self._document.instruction)
@@ -145,7 +147,7 @@ class Reader(Answer):
         pieces = calls.pieces(calls.prompts.merge(notes), what, calls.division.notes // 3)
         note = self._note(Reply.join([piece async for piece in pieces]), what)
         packed = await calls.in_thread(chunks, [note], calls.division.notes // 2 - 8, self._count)
-        self._cut |= len(packed) > 1  # The server ignored the cap.
+        self._spoilt += len(packed) > 1  # The server ignored the cap.
         return f"{''.join(packed[:1]).strip()}\n"
 
     async def _pack(self, notes: Sequence[str]) -> list[str]:
@@ -157,7 +159,7 @@ class Reader(Answer):
     def _note(self, answer: Reply, what: str) -> str:
         if not answer.text.strip() and (answer.finish == "length" or answer.thinking):
             raise UpstreamError(f"Reading {what} failed: the model thought, and gave no answer.")
-        self._cut |= answer.finish == "length"
+        self._spoilt += answer.finish == "length" or is_refusal(answer.text)
         return answer.text
 
     def _progress(self, index: int) -> Iterator[Reply]:
@@ -184,6 +186,8 @@ class Reader(Answer):
         receipt.recalled_tokens, receipt.marker_tokens = 0, receipt.forwarded_tokens - kept
         places = self._request.origins or range(len(self._request.messages))
         receipt.evicted_messages = [(places[run[0]], places[run.stop] - 1) for run in left_out]
+        partly = round(share, 3) < 1
+        receipt.shrunk_messages = sorted({places[index] for index in document.turn}) * partly
         receipt.reading = Reading(
             "joined" if self._joined else "merged",
             document.tokens,
