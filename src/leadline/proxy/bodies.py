@@ -1,13 +1,17 @@
 """Reads requests' bodies, within a limit on the bytes that are held at once."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from time import monotonic
+from typing import TypeVar
 
 from aiohttp import web
 
 from leadline.admission import Admission, Ticket
 from leadline.conversation import BadRequest, TooBig
 from leadline.dialects.body import MAX_BYTES
+
+T = TypeVar("T")
 
 BIG_BODY = 2**20
 """A larger body waits in a line of its own, and is decoded in a thread, so that others go on."""
@@ -29,6 +33,19 @@ class Bodies:
     def __init__(self) -> None:
         self.small = Admission(_fits, WAITING_SMALL)
         self.big = Admission(_fits, WAITING_BIG)
+        self._decoding: Admission[None] = Admission(lambda _, running: False)
+
+    async def decode_big(self, decode: Callable[[], T]) -> T:
+        """Decode one large body at a time, and rest for as long before the next.
+
+        Parsing holds the interpreter's lock, so without the rests a small request would wait for
+        every large body that had arrived.
+        """
+        ticket, start = await self._decoding.enter(None), monotonic()
+        try:
+            return await asyncio.to_thread(decode)
+        finally:
+            asyncio.get_running_loop().call_later(monotonic() - start, self._decoding.leave, ticket)
 
 
 def _fits(size: int, running: Collection[int]) -> bool:
@@ -61,6 +78,12 @@ class Body:
                 line, ticket = await self._wait_for(allowed)
         line.reduce(ticket, size)
         return b"".join(chunks)
+
+    async def decoded(self, decode: Callable[[bytes], T]) -> T:
+        data = await self.read()
+        if len(data) > BIG_BODY:
+            return await self._bodies.decode_big(lambda: decode(data))
+        return decode(data)
 
     def release(self) -> None:
         if self._place:

@@ -19,7 +19,7 @@ class Embedding(Responder):
 
     async def respond(self) -> web.Response:
         incoming, record = self.incoming, self.record
-        dialect = EmbeddingsDialect(incoming.path, await incoming.json())
+        dialect = await incoming.decoded(partial(EmbeddingsDialect, incoming.path))
         request = replace(dialect.request, authorization=incoming.authorization)
         record.model = request.model[:200]
         async with incoming.router.turn(request.model, incoming.authorization) as guard:

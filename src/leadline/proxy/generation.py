@@ -1,7 +1,5 @@
 """The routes that generate: decode, guard, encode."""
 
-import asyncio
-
 from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,7 +8,6 @@ from leadline.conversation import BadRequest, Json, LeadlineError, Overflow, Rep
 from leadline.dialects import DIALECTS, Dialect, body
 from leadline.guard import Answer, Guard
 from leadline.guard.jobs.warming import OnStep
-from leadline.proxy.bodies import BIG_BODY
 from leadline.proxy.incoming import Incoming, json_response
 from leadline.proxy.lifecycle import Responder
 from leadline.proxy.stream import Stream, receipt_headers
@@ -81,7 +78,7 @@ class Generation(Responder):
             self._note(self._answer)
             self.record.warmed = self._guard.warmer.account(self._answer.plan)
             if self._reply:
-                self._guard.warmer.start(self._answer, self._reply, self._on_warm_step)
+                self._guard.warmer.start(self._answer.plan, self._reply, self._on_warm_step)
         if self._stream:
             self._stream.close()
         if self._recorder and self._request:
@@ -99,16 +96,14 @@ class Generation(Responder):
 
 
 async def _decode(incoming: Incoming, dialect: type[Dialect]) -> Request:
-    fields = await incoming.json()
-    own = fields.pop("leadline", None)
-    expect = None if own is None else body.read(own, _Own, "$.leadline").expect
-    if expect is None and (header := incoming.http.headers.get(EXPECT_HEADER)):
-        expect = _expected(header)
-    if incoming.http.content.total_bytes > BIG_BODY:
-        request = await asyncio.to_thread(dialect.decode, fields)
-    else:
-        request = dialect.decode(fields)
-    return replace(request, expect=expect, authorization=incoming.authorization)
+    def decode(fields: Json) -> Request:
+        own = fields.pop("leadline", None)
+        expect = None if own is None else body.read(own, _Own, "$.leadline").expect
+        if expect is None and (header := incoming.http.headers.get(EXPECT_HEADER)):
+            expect = _expected(header)
+        return replace(dialect.decode(fields), expect=expect, authorization=incoming.authorization)
+
+    return await incoming.decoded(decode)
 
 
 def _expected(header: str) -> Json:

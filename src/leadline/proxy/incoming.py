@@ -1,9 +1,10 @@
 """What every route's handler is given, and the plain ways to answer."""
 
-import asyncio
 import logging
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from aiohttp import web
 from msgspec import json
@@ -14,9 +15,11 @@ from leadline.dialects import DIALECTS
 from leadline.dialects.body import parse
 from leadline.dialects.ollama.wire import with_usual_case
 from leadline.guard import Router
-from leadline.proxy.bodies import BIG_BODY, Body
+from leadline.proxy.bodies import Body
 
 log = logging.getLogger("leadline")
+
+T = TypeVar("T")
 
 _RETRY_SECONDS = 1
 
@@ -33,11 +36,9 @@ class Incoming:
     async def read(self) -> bytes:
         return await self.body.read()
 
-    async def json(self) -> Json:
-        data = await self.read()
-        if len(data) > BIG_BODY:
-            return await asyncio.to_thread(self._parse, data)
-        return self._parse(data)
+    async def decoded(self, decode: Callable[[Json], T]) -> T:
+        """What `decode` makes of the body's JSON. For a large body, it is called in a thread."""
+        return await self.body.decoded(lambda data: decode(self._parse(data)))
 
     def _parse(self, data: bytes) -> Json:
         fields = parse(data, self.http.charset)

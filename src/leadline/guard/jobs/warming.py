@@ -19,7 +19,6 @@ from xxhash import xxh3_128_digest
 from leadline.conversation import LeadlineError, Message, Reply, Request
 from leadline.conversation.warmed import Warmed
 from leadline.fit.shrink.cuts import Count, opening
-from leadline.guard.exchange import Answer, Exchange
 from leadline.guard.planning import Plan, Planner
 
 log = logging.getLogger("leadline")
@@ -94,10 +93,9 @@ class Warmer:
         self._misses[key] = 0 if hit else self._misses.get(key, 0) + 1
         return Warmed(guess.tokens, guess.seconds, hit) if guess.tokens else None
 
-    def start(self, answer: Answer, reply: Reply, on_step: OnStep) -> None:
+    def start(self, plan: Plan, reply: Reply, on_step: OnStep) -> None:
         """Begin a warm-up for the turn after `reply`, if one is needed and the server is free."""
-        plan = answer.plan
-        if self._in_flight or not isinstance(answer, Exchange) or not _may_need(plan, reply):
+        if self._in_flight or not _may_need(plan, reply):
             return
         if self._warm_up:
             self._warm_up.cancel()
@@ -168,6 +166,8 @@ def _may_need(plan: Plan, reply: Reply) -> bool:
     """Whether the next prompt could be compacted."""
     request, settings = plan.prepared, plan.settings
     if not settings.warm or settings.policy != "compact" or request.strict:
+        return False
+    if plan.receipt.reading and plan.receipt.reading.way != "excerpt":  # It made other calls.
         return False
     if settings.summarize:  # The next prompt begins with a summary that isn't written yet.
         return False
