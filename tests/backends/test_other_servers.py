@@ -152,3 +152,16 @@ def test_an_mlx_model_is_loaded_again_for_a_larger_window(ollama):
     fake.format = "safetensors"
     sizes = [receipt(stack.chat(history(80), num_ctx=n))["window"] for n in (512, 2048, 1024)]
     assert sizes == [512, 2048, 1024] and [window for window, _ in fake.loads] == [512, 2048]
+
+
+@pytest.mark.parametrize("make", [fakes.FakeLlamaServer, fakes.FakeNewOllama])
+def test_only_a_request_that_the_window_could_change_waits_for_fresh_facts(make):
+    def calls(messages=None, **fields):
+        fake.calls.clear()
+        assert SAID in stack.chat(messages, **fields).text
+        return {path for path, _ in fake.calls} - {"/tokenize", CHAT, "/api/chat"}
+
+    with serving(make()) as fake, through(fake, model=fake.MODEL) as stack:
+        assert calls(max_tokens=9)
+        assert not calls(max_tokens=9)
+        assert calls() and calls(max_tokens=900) and calls(history(6), max_tokens=9)

@@ -45,13 +45,9 @@ def test_the_count_is_the_servers_own(vllm, stack):
         {"role": "assistant", "content": None, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "c1", "content": "Nothing is there."},
     ]
-    got = receipt(stack.chat([*history(2), *step], tools=[TOOL], max_tokens=10**6))
+    got = receipt(stack.chat([*history(40), *step], tools=[TOOL]))
     assert got["exact"]
     assert got["forwarded_tokens"] == len(split(render(vllm.bodies(CHAT)[-1])))
-    # The fake's vocabulary can't be read, so the text that Leadline adds is counted high.
-    got = receipt(stack.chat([*history(40), *step], tools=[TOOL]))
-    assert not got["exact"]
-    assert 1 <= got["forwarded_tokens"] / len(split(render(vllm.bodies(CHAT)[-1]))) < 1.5
 
 
 def test_a_tokenizer_that_hides_the_template_is_not_called_exact(vllm, stack):

@@ -49,7 +49,7 @@ def loaded(server):
     with client(server.url) as http:
         if server.kind == "ollama":
             return {entry["name"] for entry in http.get("/api/ps").json()["models"]}
-        listed = http.get("/models").json()["data"]
+        listed = http.get("/models", headers={"Authorization": "Bearer k"}).json()["data"]
     return {entry["id"] for entry in listed if entry["status"]["value"] != "unloaded"}
 
 

@@ -42,6 +42,13 @@ T = TypeVar("T")
 FRESH_SECONDS = 1.0
 """How long a model's facts are trusted before the server is asked again."""
 
+_SMALL_TOKENS = 1024
+"""The most that a prompt and its reply's cap may come to, for the window not to matter."""
+_SMALL_SECONDS = 600
+"""How long a model's facts are trusted for such a request."""
+_MOST_PER_MESSAGE = 16
+"""Tokens that a template puts around a message."""
+
 SHORTEST_REPLY = 2
 """The least cap for Leadline's own calls. On a hybrid model, some llama-server builds abort when
 a prompt that was capped at one token is sent again."""
@@ -57,6 +64,17 @@ def unknown_model(name: str, known: Sequence[str]) -> UnknownModel:
 def only_unloads(request: Request) -> bool:
     """An Ollama client's way to ask for a model to be unloaded."""
     return not request.messages and request.extra.get("keep_alive") in (0, "0", "0s", "0m", "0h")
+
+
+def _is_small(request: Request, window: int) -> bool:
+    """Whether the same bytes would be sent in any likely window, at a token a byte."""
+    messages, room = request.messages, min(_SMALL_TOKENS, window // 2)
+    if not (messages and request.max_tokens) or request.tools or len(messages) > room:
+        return False
+    if any(m.calls or m.thinking or m.attachments or len(m.text) > room for m in messages):
+        return False
+    prompt = sum(len(message.text.encode()) + _MOST_PER_MESSAGE for message in messages)
+    return prompt + request.max_tokens <= room
 
 
 class Backend(ABC):
@@ -85,6 +103,7 @@ class Backend(ABC):
         self.version = ""
         """Set by a server that has no tokenize route, so that an upgrade is learned afresh."""
         self._models: TTLCache[Hashable, Model] = TTLCache(256, FRESH_SECONDS)
+        self._for_small: TTLCache[Hashable, Model] = TTLCache(256, _SMALL_SECONDS)
         self._templates: LRUCache[Hashable, Template] = LRUCache(4)
         self._tools: LRUCache[Hashable, int] = LRUCache(1024)
         self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
@@ -99,7 +118,11 @@ class Backend(ABC):
     def beside(self, request: Request, call: Request) -> Request:
         """`call`, made to run on the same loaded model as `request`, with no reload."""
         return replace(
-            call, model=request.model, num_ctx=request.num_ctx, authorization=request.authorization
+            call,
+            model=request.model,
+            tokenizer=request.tokenizer,
+            num_ctx=request.num_ctx,
+            authorization=request.authorization,
         )
 
     def counts_exactly(self, request: Request) -> bool:
@@ -140,8 +163,13 @@ class Backend(ABC):
 
         async def inspect() -> Model:
             async with self._using(request.model, request.authorization):
-                return await self._inspect(request)
+                model = await self._inspect(request)
+            if self._checks_for_itself:
+                self._for_small[key] = model
+            return model
 
+        if (known := self._for_small.get(key)) and _is_small(request, known.window):
+            return known
         return await self._once(self._models, key, inspect)
 
     async def counted(self, request: Request, model: Model) -> Model:
@@ -155,9 +183,14 @@ class Backend(ABC):
             meter = await counted(model.meter, request, self.counting(request, model.window))
         return replace(model, meter=meter)
 
+    async def get_ready(self, request: Request, listing: Listing) -> None:
+        """Do now what the first request for a loaded model would wait for. It loads nothing."""
+        await self.model(request)
+
     def forget(self) -> None:
         """Ask the server afresh for the next model's facts."""
         self._models.clear()
+        self._for_small.clear()
 
     async def tool_tokens(self, request: Request) -> int:
         """What `request.tools` adds to the prompt, or what the template adds to an infill."""
@@ -260,6 +293,11 @@ class Backend(ABC):
 
     @abstractmethod
     async def _embed(self, request: EmbedRequest) -> Vectors: ...
+
+    @property
+    def _checks_for_itself(self) -> bool:
+        """It loads a request's model unasked, and refuses a prompt that doesn't fit."""
+        return False
 
     def _warming_call(self, request: Request) -> Request:
         return self.beside(request, Request(model="", kind="raw", max_tokens=SHORTEST_REPLY))

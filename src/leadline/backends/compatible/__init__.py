@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 
 from cachetools import TTLCache
+from msgspec.structs import replace
 
 from leadline.backends.base import unknown_model
 from leadline.backends.counting import CountingServer
@@ -14,7 +15,7 @@ from leadline.backends.names import full_name
 from leadline.backends.openai import OpenAIServer
 from leadline.backends.parts import count_in_parts
 from leadline.backends.vectors import about
-from leadline.conversation import Json, Overflow, Reply, Request, Unsupported
+from leadline.conversation import Json, Message, Overflow, Reply, Request, Unsupported
 from leadline.conversation.embedding import EmbedRequest, Vectors
 
 WINDOW_FIELDS = ("max_model_len", "context_length", "context_window")
@@ -99,7 +100,9 @@ class Compatible(OpenAIServer):
 
     async def _embed(self, request: EmbedRequest) -> Vectors:
         """It may cut an input in silence, so what might not fit is never sent."""
-        model = await self.model(about(request))
+        texts = [Message("user", item) for item in request.inputs if isinstance(item, str)]
+        raw = replace(about(request), kind="raw", messages=texts)
+        model = await self.counted(raw, await self.model(raw))
         window = model.window
         for item in request.inputs:
             size = model.meter.text(item) + _SPECIAL_TOKENS if isinstance(item, str) else len(item)

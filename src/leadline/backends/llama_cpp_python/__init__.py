@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from leadline.backends.base import SHORTEST_REPLY
 from leadline.backends.compatible import Compatible, TextCounting
+from leadline.backends.facts import Listing
 from leadline.backends.http import Http
 from leadline.conversation import Json, Reply, Request, UpstreamError
 
@@ -44,6 +45,11 @@ class LlamaCppPython(Compatible):
         self._calls = _OneAtATime(http)
         self._last_listed: LRUCache[str | None, list[Json]] = LRUCache(16)
         super().__init__(self._calls)
+
+    async def get_ready(self, request: Request, listing: Listing) -> None:
+        """With several models, a count loads the one that it is for."""
+        if len(await self.listings(request.authorization)) == 1:
+            await super().get_ready(request, listing)
 
     def counting(self, request: Request, window: int) -> TextCounting:
         async def count(text: str) -> int:

@@ -73,6 +73,7 @@ class LlamaServer(OpenAIServer):
     def __init__(self, http: Http) -> None:
         super().__init__(http)
         self._infill_frames: LRUCache[Hashable, str] = LRUCache(16)
+        self._is_router = True
         self._seats = router.Seats(http)
         self._samples: LRUCache[Hashable, bytes] = LRUCache(256)
         self._caps: LRUCache[Hashable, int] = LRUCache(256)
@@ -120,6 +121,11 @@ class LlamaServer(OpenAIServer):
             await self.http.read("/models/unload", {"model": entry.id}, authorization)
         return await self._wait_until_gone(is_loaded)
 
+    async def get_ready(self, request: Request, listing: Listing) -> None:
+        props = await self._props(request.model, request.authorization)
+        if props and not props.is_sleeping:
+            await super().get_ready(request, listing)
+
     async def warm_up(self, request: Request, model: Model) -> Request | None:
         props = await self._props(request.model, request.authorization)
         return self._warming_call(request) if props and not props.is_sleeping else None
@@ -135,6 +141,10 @@ class LlamaServer(OpenAIServer):
     def forget(self) -> None:
         super().forget()
         self._seats.forget()
+
+    @property
+    def _checks_for_itself(self) -> bool:
+        return not self._is_router
 
     def _using(self, name: str, authorization: str | None) -> AbstractAsyncContextManager[None]:
         return self._seats.take(name, authorization)
@@ -157,11 +167,11 @@ class LlamaServer(OpenAIServer):
             aliases=entry.aliases,
             digest=self._digests.get(_identity(props), "") if props else "",
             window=window or self._windows.get(_launch(entry)),
-            trained_window=meta.n_ctx_train,
+            trained_window=meta.n_ctx_train or entry.context_length,
             loaded=entry.state in ("loaded", "loading"),
             capabilities=tuple(name for name, able in abilities.items() if able),
             size=meta.size or 0,
-            openai=fields,
+            openai={name: value for name, value in fields.items() if name != "context_length"},
         )
 
     async def _running(self, name: str, authorization: str | None) -> tuple[Entry, _Props]:
@@ -182,6 +192,7 @@ class LlamaServer(OpenAIServer):
 
     async def _inspect(self, request: Request) -> Model:
         entry, props = await self._running(request.model, request.authorization)
+        self._is_router = entry.status is not None
         defaults, meta = props.default_generation_settings, entry.meta or Meta()
         facts = f"{meta.n_params} {meta.size} {props.chat_template}"
         path = Path(props.model_path)

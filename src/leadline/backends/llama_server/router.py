@@ -48,6 +48,8 @@ class Entry(Struct):
     id: str
     aliases: tuple[str, ...] = ()
     meta: Meta | None = None
+    context_length: int | None = None
+    """The trained length, which clients would take for the window."""
     architecture: _Architecture | None = None
     status: Status | None = None
     """Only a router gives one."""

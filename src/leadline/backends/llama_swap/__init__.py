@@ -93,6 +93,10 @@ class LlamaSwap(OpenAIServer):
         backend, name = await self._meet(request)
         return await backend.tool_tokens(replace(request, model=name))
 
+    async def counted(self, request: Request, model: Model) -> Model:
+        backend, name = await self._meet(request)
+        return await backend.counted(replace(request, model=name), model)
+
     def counting(self, request: Request, window: int) -> CountingServer:
         backend, name = self._behind[request.model]
         return backend.counting(replace(request, model=name), window)

@@ -60,6 +60,7 @@ class Ollama(Backend):
         super().__init__(http)
         self._shows: LRUCache[Hashable, Show] = LRUCache(256)
         self._in_use: LRUCache[str, Show] = LRUCache(256)
+        self._ready: LRUCache[str, object] = LRUCache(2)
         self._api = protocol.Api(http, stops_shift=not self.on_llama_server)
         self._loader = Loader(self._api, self._show, self.unload)
 
@@ -78,6 +79,10 @@ class Ollama(Backend):
             )
             for entry, show in zip(stored, shows, strict=True)
         ]
+
+    async def get_ready(self, request: Request, listing: Listing) -> None:
+        """Any call to the model could load it again with other options, so none is made."""
+        self._ready[listing.digest] = await kept_vocabulary(self._source(request, listing.digest))
 
     def adapt(self, request: Request) -> Request:
         if request.extra.get("n") not in (None, 1):
@@ -180,6 +185,10 @@ class Ollama(Backend):
     def forget(self) -> None:
         super().forget()
         self._loader.forget()
+
+    @property
+    def _checks_for_itself(self) -> bool:
+        return not self.may_cut
 
     async def _embed(self, request: EmbedRequest, *, truncate: bool = False) -> Vectors:
         if not all(isinstance(item, str) for item in request.inputs):

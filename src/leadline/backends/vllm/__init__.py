@@ -86,6 +86,10 @@ class Vllm(OpenAIServer):
         super().forget()
         self._can_sleep = True
 
+    @property
+    def _checks_for_itself(self) -> bool:
+        return not (self._can_sleep or self.may_cut)
+
     async def _encode(self, request: Request) -> tuple[str, Json]:
         route, body = await super()._encode(request)
         if route != request.route:
