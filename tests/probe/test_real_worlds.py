@@ -52,8 +52,8 @@ def test_a_model_passes_on_a_real_server_and_a_mere_claim_fails_in_a_fresh_world
     run, asks = run_on(path, lambda ask: able(ask) if ask.tokens < 3000 else "Done!")
     assert [attempt.kind for attempt in run.attempts] == ["ok", "early-completion"]
     assert "SELECT n FROM stock gives [[1]]" in run.attempts[1].reason
-    assert asks[2].body["messages"][-1]["content"] == "Wrote /world/notes/a.txt"
-    assert [tool["function"]["name"] for tool in asks[0].body["tools"]] == ["query", "write"]
+    assert run.request(run.attempts[0], 2).messages[-1].text == "Wrote /world/notes/a.txt"
+    assert [tool["function"]["name"] for tool in asks[-1].body["tools"]] == ["query", "write"]
     assert leadline("runs", "regrade", 1).stderr.startswith("0 of 2")
     assert leadline("report", "-o", tmp_path / "report.html").exit_code == 0
 

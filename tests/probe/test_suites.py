@@ -154,8 +154,8 @@ def test_calls_in_history_and_mcp_tool_lists(tmp_path, turns):
         assert (
             probe(server, "--suite", tmp_path / "s.json", "--depths", 300)["baseline"]["score"] == 1
         )
-    body = server.asks[0].body
-    asked, called, found = body["messages"]
+    body = server.asks[-1].body
+    *_, asked, called, found = body["messages"]
     assert body["tools"][0]["function"] == {"name": "find", "parameters": {"type": "object"}}
     assert (asked, json.loads(called["tool_calls"][0]["function"]["arguments"])) == (
         ASKED,
