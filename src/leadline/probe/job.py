@@ -160,9 +160,9 @@ class Job:
         settings, runs = self.settings, Runs(self.store)
         if settings.num_ctx and not backend.takes_num_ctx and not log:
             raise BadRequest(f"{backend.kind} fixes its window at launch, so leave out --num-ctx.")
-        model = await backend.model(
-            Request(model=name, num_ctx=settings.num_ctx, authorization=authorization)
-        )
+        request = Request(model=name, num_ctx=settings.num_ctx, authorization=authorization)
+        # Where only the server can count, the meter is exact once it has been `counted`.
+        model = await backend.counted(request, await backend.model(request))
         subject = Subject(
             model=model.name,
             digest=model.digest,
