@@ -134,6 +134,14 @@ def test_a_count_that_leaves_out_the_cache_is_not_taken_for_a_cut():
     assert "refitted" not in codes(response)
 
 
+def test_a_server_that_takes_no_low_cap_still_streams():
+    def reads(body):
+        return {"message": "Too few tokens."} if body["max_tokens"] < 16 else words_of(body)
+
+    with compatible(reads) as (ask, _):
+        assert "Whole." in ask(chat(1500), stream=True).text
+
+
 def refusing(count, *, tells=True):
     def reads(body):
         if count(body) < WINDOW:

@@ -89,6 +89,13 @@ def test_a_conversation_that_fits_is_not_warmed(llama, warm_ups):
     assert not steps(stack.tap)
 
 
+def test_a_client_that_answers_at_once_meets_no_warm_up(llama, monkeypatch):
+    monkeypatch.setattr(warming, "QUIET_SECONDS", 60)
+    with stack_on(llama) as stack:
+        assert all(reply["leadline"]["compacted"] for reply in talk(stack, lambda: None, 3))
+    assert not steps(stack.tap)
+
+
 def test_a_request_waits_for_one_step_and_ends_the_warm_up(llama, warm_ups):
     held, free = threading.Event(), threading.Event()
     with stack_on(llama) as stack, ThreadPoolExecutor(1) as threads:

@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from msgspec.structs import replace
 
@@ -71,9 +71,18 @@ async def _run(settings: ProxySettings) -> None:
         signal.signal(signal.SIGINT, on_signal)
         signal.signal(signal.SIGTERM, on_signal)
         async with asyncio.TaskGroup() as tasks:
-            greeting = tasks.create_task(_greet(proxy, settings))
+            jobs = [_greet(proxy, settings)]
+            jobs += [_get_ready(proxy, url, settings) for url in proxy.router.urls]
+            started = list(map(tasks.create_task, jobs))
             await stop.wait()
-            greeting.cancel()
+            for task in started:
+                task.cancel()
+
+
+async def _get_ready(proxy: Proxy, url: str, settings: ProxySettings) -> None:
+    key = bearer(settings.upstream_key)
+    with suppress(LeadlineError):  # A request will meet the same error, and report it.
+        await (await proxy.router.guard(url, key)).get_ready(key)
 
 
 async def _greet(proxy: Proxy, settings: ProxySettings) -> None:

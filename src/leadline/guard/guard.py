@@ -18,6 +18,8 @@ from leadline.guard.settings import Settings
 Find = Callable[[str, str | None], Awaitable["Guard"]]
 """The guard of a model's server, given the model's name and the client's authorization."""
 
+_MOST_READY = 2
+
 
 class Guard:
     def __init__(
@@ -53,6 +55,22 @@ class Guard:
     async def sizes(self, request: Request) -> Sizes:
         """The prompt's tokens before any compaction."""
         return await self.planner.sizes(request)
+
+    async def get_ready(self, authorization: str | None) -> None:
+        """Learn the loaded models before their first request. No model is loaded for it."""
+        listings = await self.backend.listings(authorization)
+        loaded = [each for each in listings if each.loaded and "completion" in each.capabilities]
+        if len(loaded) > _MOST_READY:  # Some servers call every model that they have loaded.
+            return
+        for listing in loaded:
+            settings = self.settings.for_model(listing.name)
+            request = Request(
+                model=listing.name,
+                num_ctx=settings.num_ctx,
+                tokenizer=settings.tokenizer,
+                authorization=authorization,
+            )
+            await self.backend.get_ready(request, listing)
 
     def window(self, listing: Listing) -> int | None:
         """What a request that asks for no window would get, if that is known without loading."""

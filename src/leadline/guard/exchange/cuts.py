@@ -52,7 +52,7 @@ async def check_whole(backend: Backend, plan: Plan, usage: Usage | None) -> None
         padded = await rehearse(backend, _padded(request))
     except Overflow:  # A server that refuses doesn't cut.
         return
-    growth = padded.prompt_tokens - read if padded else 0
+    growth = padded.prompt_tokens - read if padded else _PADDING_WORDS
     if growth < -read // 2:  # It counts only what it hadn't cached.
         return
     # A server that drops whole messages counts the new words, and is known only by its low count.
@@ -62,10 +62,13 @@ async def check_whole(backend: Backend, plan: Plan, usage: Usage | None) -> None
 
 
 async def rehearse(backend: Backend, request: Request) -> Usage | None:
-    """The server's count of a prompt. The prompt stays in its cache, so little work is lost."""
+    """The server's count of a prompt, if it gives one. Its cache keeps the work that this takes."""
     wire = {name: value for name, value in request.wire.items() if not name.startswith("stream")}
     short = replace(request, max_tokens=SHORTEST_REPLY, stream=False, wire=wire | {"stream": False})
-    return (await backend.complete(short)).usage
+    try:
+        return (await backend.complete(short)).usage
+    except UpstreamError:  # It may not take so low a cap, which is no reason to fail the request.
+        return None
 
 
 def _padded(request: Request) -> Request:
