@@ -85,6 +85,22 @@ def test_a_paste_with_no_instruction_loses_no_line(material):
     assert found(material).text == material
 
 
+@pytest.mark.parametrize(
+    ("instruction", "whole"),
+    [
+        ("Was steht hier über den Garten?", True),
+        ("Prüfe den Kessel.", True),
+        ("Wie lange gilt die Garantie für den Kessel?", False),
+    ],
+)
+def test_small_words_that_meet_by_chance_make_no_lookup(instruction, whole):
+    blocks = [f"Der Mieter pflegt den Garten im Jahr {year}. " * 6 for year in range(60)]
+    blocks[20] += "Hier steht nichts über den Garten. Prüfe den Kessel."
+    blocks[40] += "Die Garantie für den Kessel gilt elf Jahre."
+    document = found("\n\n".join([*blocks, instruction]))
+    assert (document.instruction, document.whole) == (instruction, whole)
+
+
 def test_a_documents_own_last_question_is_translated_with_it():
     assert split(f"Translate this.\n\n{LEASE}\n\nAny questions?").material.endswith("questions?")
 

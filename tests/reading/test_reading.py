@@ -16,6 +16,7 @@ from leadline.conversation import Message, Request
 from leadline.guard import Guard
 from leadline.guard.jobs import part_calls
 from leadline.guard.jobs.merging import answered
+from leadline.library import fit_messages
 from tests.proxy.stack import CHATS, codes, events, user
 from tests.reading.documents import desk_with, lease, part_of, rules_in
 
@@ -264,3 +265,17 @@ def test_the_official_sdks_give_the_models_text_alone(desk, instruction):
         "".join(p.response for p in sdk.generate("sim", messages[0]["content"], stream=True))
     )
     assert texts == ["The answer."] * 8
+
+
+def test_the_library_says_that_only_a_part_is_there(desk):
+    receipt = fit_messages(pasted("Summarise this."), "sim", desk.server.url).receipt
+    assert [flag.code for flag in receipt.flags] == ["document_excerpted"]
+    assert receipt.reading.share < 0.5 and not desk.asks
+
+
+def test_tools_go_to_the_last_call_alone(desk):
+    desk.use(lambda ask: rules_in(ask) if part_of(ask) else [("save", {"text": "Done"})])
+    tools = [{"type": "function", "function": {"name": "save", "parameters": {}}}]
+    reply = desk.chat(pasted("Summarise this, and save the summary."), tools=tools)
+    assert ["tools" in ask.body for ask in desk.asks] == [False] * (len(desk.asks) - 1) + [True]
+    assert message(reply)["tool_calls"][0]["function"]["name"] == "save"

@@ -77,10 +77,10 @@ ORDER = _any_of(
 
 OPEN = re.compile(
     r"^\W*(?:(?:what|who) (?:are|were)|(?:what|which) \w+[^\Wsu]s)\b(?<!does)"
-    r"|\b(?:should i|you think|wrong|missing)\b",
+    r"|\b(?:should i|you think|wrong|missing|quel(?:le)?s|cuáles|quais|quali|какие)\b|哪些",
     re.IGNORECASE,
 )
-"""An English question of this form asks for a set of things or a judgement."""
+"""A question of this form asks for a set of things or a judgement."""
 
 DOUBTFUL = re.compile(
     r"^\W*(?:is|are|was|does|do|did|can|could|would|should|will|why|any)\b"
@@ -93,14 +93,22 @@ HOW_MANY_WANTED = re.compile(r"\d|\b(?:two|three|four|five|six|seven|eight|nine|
 """A list that is to have so many items must be chosen, and not just gathered."""
 
 QUESTION = re.compile(
-    r"[?？؟¿]|^\W*(?:what|which|who|whose|when|where|how)\b|[かの吗呢][。.]?\s*$", re.IGNORECASE
+    r"[?？؟¿]|^\W*(?:what|which|who|whose|when|where|how|tell me)\b|[かの吗呢][。.]?\s*$",
+    re.IGNORECASE,
 )
 
 FILLERS = _any_of(
     r"""(?:many|much|long|tell|say|says|according|find|look|briefly|mentioned)\b
-    (?:document|text|above|below)\b"""
+    (?:document|text|above|below)\b (?:hier|über|steht|lautet|viele|lange|welche[mnrs]|wann)\b
+    (?:quel|quelle|combien|quand|dans|pour|sont)\b (?:cuál|cuánt[oa]s?|cuándo|dónde|quién|aquí)\b
+    (?:qual|quale|quant[oaie]s?|quando|dove|onde|quem|aqui|sobre)\b (?:welke?|hoeveel|waar)\b
+    (?:здесь|сколько|когда|какой|какая|каков|такое|такой|такая|сказано)\b""",
+    "多少 什么 什麼 是谁 哪个 哪里 关于 "
+    "について ですか ますか とは 何 誰 무엇\\w* 누구\\w* 얼마\\w*",
 )
 """A question has these words, and its answer doesn't."""
+
+ENGLISH_QUESTION = re.compile(r"\b(?:what|which|who|whose|when|where|how|the)\b", re.IGNORECASE)
 
 THANKS = _any_of(
     r"""thank thx\b cheers ok(?:ay)?\b great\b perfect got_it bye danke vielen_dank merci gracias

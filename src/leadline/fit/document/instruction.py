@@ -58,11 +58,13 @@ def split(text: str, *, told: bool = False) -> Split:
     judge = _Judge(text, start + reach, end - reach)
     first, head = _at_one_end(text[start : start + reach], judge, leads=True)
     last, tail = _at_one_end(text[end - reach : end], judge, leads=False)
-    if max(first, last) < (_SURE if told else _POSSIBLE):
-        return Split("", text, "")
     before, after = text[: start + head], text[end - tail :]
+    if told and max(first, last) < _SURE:
+        return Split("", text, "")
     if max(first, last) < _LIKELY:
-        return Split("", text, "", before if first > last else after)
+        ends = [(first, before), (last, after)]
+        guesses = [(score, said) for score, said in ends if score >= _least_score(said)]
+        return Split("", text, "", max(guesses, default=(0, ""))[1])
     # The end that names a job is the instruction, even if the document ends in a question.
     leads = (first >= _LIKELY and cues.gives_a_job(before), first) > (
         last >= _LIKELY and cues.gives_a_job(after),
@@ -70,7 +72,8 @@ def split(text: str, *, told: bool = False) -> Split:
     )
     main, other, score = (before, after, last) if leads else (after, before, first)
     said = other.strip()
-    orders = cues.gives_a_job(said) or cues.ORDER.match(said) or said.endswith((":", "："))
+    orders = cues.gives_a_job(said) or cues.ORDER.match(said)
+    orders = orders or (not leads and said.endswith((":", "：")))
     # A rewrite would lose a line that was taken for an instruction, or else repeat it.
     rewrites = cues.REWRITES.search(main)
     guess = ""
@@ -79,6 +82,13 @@ def split(text: str, *, told: bool = False) -> Split:
         guess = other if possible and not rewrites else ""
         before, after = (before, "") if leads else ("", after)
     return Split(before, text[len(before) : len(text) - len(after)], after, guess)
+
+
+def _least_score(said: str) -> float:
+    """One short sentence needs less to be guessed at: it may use only the document's own words."""
+    said = said.strip()
+    plain = len(said) <= _SHORT // 2 and "\n" not in said and said.endswith((".", "!", "。", "！"))
+    return _POSSIBLE / 4 if plain else _POSSIBLE
 
 
 def _wrapped(text: str) -> Split | None:

@@ -4,6 +4,7 @@ A lookup's own words are found together in a few passages. The words of "summari
 nowhere, and those of "what does it say about patents?" are all over.
 """
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
@@ -21,9 +22,11 @@ _STRONG = 0.8
 _TELLING = 1 / 3
 """A term tells passages apart if no more than this share of them hold it."""
 _MOST_TERMS = 40
+_SMALL_WORD = re.compile(r"\b(?![A-Z]{2})[a-zA-Zà-žÀ-Þα-ωά-ώа-яА-Я]{1,3}\b")
+"""In languages with an alphabet, a word this short is seldom a question's subject."""
 
 # These are the shares of an instruction's weight that its best match must hold.
-_OF_A_QUESTION, _OF_ONE_TERM, _OF_AN_ORDER, _OF_A_JOB = 0.35, 0.4, 0.6, 0.95
+_OF_A_QUESTION, _OF_ONE_TERM, _OF_OTHERS, _OF_A_JOB = 0.35, 0.4, 0.6, 0.95
 
 
 @cache
@@ -63,11 +66,18 @@ def is_lookup(instruction: str, texts: Sequence[str], tokens: int) -> bool:
     together = sum(1 / len(term) for term, n in held if n <= max(1, _TELLING * len(passages)))
     if about_all:
         return together >= 3 and share >= _OF_A_JOB
+    if not asks:  # Two words of an order, as in "fix the errors", are too often in the text.
+        return together >= 3 and share >= _OF_OTHERS
+    # The words that only frame a question are all known in English alone. In other languages
+    # they can meet by chance, so more of the instruction must match.
+    plain = cues.ENGLISH_QUESTION.search(instruction)
+    doubtful = cues.DOUBTFUL.search(instruction)
     if together >= 1.5:
-        doubtful = cues.DOUBTFUL.search(instruction) and together < 3
-        return share >= (_OF_A_QUESTION if asks and not doubtful else _OF_AN_ORDER)
-    polite = cues.DOUBTFUL.search(instruction) or cues.ADDRESSES.search(instruction)
-    return bool(asks and together and not polite) and share >= _OF_ONE_TERM
+        return share >= (
+            _OF_A_QUESTION if plain and (together >= 3 or not doubtful) else _OF_OTHERS
+        )
+    polite = doubtful or cues.ADDRESSES.search(instruction)
+    return bool(plain and together and not polite) and share >= _OF_ONE_TERM
 
 
 def shares_a_topic(instruction: str, text: str) -> bool:
@@ -77,4 +87,7 @@ def shares_a_topic(instruction: str, text: str) -> bool:
 
 
 def _sought(instruction: str) -> list[str]:
-    return list(dict.fromkeys(_terms().sought(cues.FILLERS.sub(" ", instruction))))[-_MOST_TERMS:]
+    words = cues.FILLERS.sub(" ", instruction)
+    if not cues.ENGLISH_QUESTION.search(instruction):
+        words = _SMALL_WORD.sub(" ", words)
+    return list(dict.fromkeys(_terms().sought(words)))[-_MOST_TERMS:]

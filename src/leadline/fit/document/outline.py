@@ -73,7 +73,8 @@ def sections_asked(instruction: str, text: str) -> list[str]:
     sections, covered = [], 0
     for index in chosen:
         if (heading := headings[index]).start >= covered:
-            peers = (h for h in headings[index + 1 :] if h.kind == heading.kind)
+            later = (headings[at] for at in range(index + 1, len(headings)))
+            peers = (other for other in later if other.kind == heading.kind)
             covered = next((h.start for h in peers if h.level <= heading.level), len(text))
             sections.append(text[heading.start : covered])
     return sections

@@ -39,9 +39,11 @@ def with_sources_in_turn(request: Request) -> Request | None:
 
 def _sources(text: str) -> Split | None:
     """Sources are named as such, by their tags or by the line that introduces them."""
+    tried = set()
     for tag in _TAG.finditer(text, 0, _REACH):
         name = tag[1] or tag[2].rstrip(" 0123456789")
-        if cues.SOURCES.search(name.replace("_", " ")):
+        if name not in tried and cues.SOURCES.search(name.replace("_", " ")):
+            tried.add(name)
             closers = re.finditer(rf"</{re.escape(name)}>|\[END [^\]\n]{{1,40}}\]", text)
             end = max((closer.end() for closer in closers), default=len(text))
             if end - tag.start() > len(text) // 2:
