@@ -163,3 +163,10 @@ def test_no_process_outlives_an_attempt(tmp_path):
         suite_of(tmp_path, FILES), "import time; time.sleep(99)", "-k", 1, "--timeout", 0.3
     )
     assert result["failures"] == {"out-of-time": 1}
+
+
+def test_the_manuals_world_is_read_and_needs_work(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "own-work.md").read_text("utf-8")
+    (tmp_path / "tasks.yaml").write_text(page.split("```yaml")[1].partition("```")[0])
+    with fresh_place(load_suite(str(tmp_path / "tasks.yaml")).cases[0].world) as place:
+        assert len(place.inspected(Step()).unmet) == 3

@@ -10,7 +10,7 @@ _TOKEN = re.compile(r"[\w@./\\:\u00c0-\u052f-]+", re.ASCII)
 """It takes Latin, Greek and Cyrillic letters. Scripts with no spaces would run into a name."""
 _FILE = re.compile(r"[\w.-]*\w\w\.[A-Za-z][A-Za-z0-9]{0,4}")
 _IDENTIFIER = re.compile(r"[A-Za-z]_+[A-Za-z]|[a-z][A-Z]|[A-Za-z]-?\d\d|\w@\w")
-_SHORTEST, _LONGEST = 4, 80
+SHORTEST_NAME, _LONGEST_NAME = 4, 80
 _FACT = re.compile(r"(?<![\w.,:-])\d[\d.,:]*\d(?!\w)|(?<=[^\W\d][ ,])\**([^\W\d_]{3,})")
 
 
@@ -24,7 +24,7 @@ def names_in(text: str) -> dict[str, NameKind]:
     names: dict[str, NameKind] = {}
     for token in _TOKEN.findall(composed(text)):
         name = re.split(r"[/\\]", token.strip("./\\:-"))[-1].partition(":")[0]
-        if _SHORTEST <= len(name) <= _LONGEST:
+        if SHORTEST_NAME <= len(name) <= _LONGEST_NAME:
             if "@" not in name and _FILE.fullmatch(name):
                 names[name] = "file"
             elif _IDENTIFIER.search(name):

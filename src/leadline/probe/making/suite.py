@@ -14,6 +14,7 @@ from leadline.conversation import BadRequest, Json
 from leadline.dialects.base import function_tool
 from leadline.probe.cases import Suite, Turn
 from leadline.probe.making.moves import Move, moves_of
+from leadline.probe.making.names import SHORTEST_NAME
 from leadline.probe.making.sources import Conversation, files_in, read_conversations
 from leadline.probe.statistics import FEWEST_CASES
 from leadline.probe.turns import steps_of
@@ -171,6 +172,8 @@ def _guessed(name: str, calls: Sequence[Json]) -> Json:
 def _filler(conversations: Sequence[Conversation], moves: Sequence[Move]) -> Iterator[Turn]:
     """The history's steps in order, each once, less those that hold the answer of a case."""
     answers = {answer.lower() for move in moves for answer in move.answers}
+    # A short answer such as "en" stands inside many words, where it gives nothing away.
+    answers = {answer if len(answer) >= SHORTEST_NAME else f" {answer} " for answer in answers}
     seen, size = set(), 0
     for step in (step for c in conversations for step in steps_of(c.turns)):
         text = json.encode(step).decode().lower()
