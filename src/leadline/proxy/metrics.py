@@ -1,5 +1,9 @@
 """Prometheus metrics, for one proxy since it started."""
 
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from leadline.store.ledger import Entry
@@ -15,6 +19,8 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
+        self._series: Callable[..., Any] = cache(lambda metric, *labels: metric.labels(*labels))
+        """Looking a series up by its labels takes longer than adding to it."""
         self._models: set[str] = set()
         self._requests = self._counter("requests", "Requests that ended.", "route", "outcome")
         self._errors = self._counter("errors", "Requests that ended in an error.", "code")
@@ -34,37 +40,37 @@ class Metrics:
 
     def count(self, entry: Entry) -> None:
         model = self._label(entry)
-        self._requests.labels(model, entry.route, entry.outcome).inc()
+        self._series(self._requests, model, entry.route, entry.outcome).inc()
         if entry.error:
-            self._errors.labels(model, entry.error).inc()
+            self._series(self._errors, model, entry.error).inc()
         for code in entry.flags:
-            self._flags.labels(model, code).inc()
+            self._series(self._flags, model, code).inc()
         for verdict in entry.checks:
-            self._checks.labels(model, verdict).inc()
+            self._series(self._checks, model, verdict).inc()
         if entry.warmed:
-            self._warmups.labels(model, "hit" if entry.warmed.hit else "miss").inc()
+            self._series(self._warmups, model, "hit" if entry.warmed.hit else "miss").inc()
         if tokens := entry.tokens:
-            self._prompt.labels(model).observe(tokens.original)
-            self._window.labels(model).set(tokens.window)
-            self._budget.labels(model).set(tokens.budget)
+            self._series(self._prompt, model).observe(tokens.original)
+            self._series(self._window, model).set(tokens.window)
+            self._series(self._budget, model).set(tokens.budget)
             for kind in ("original", "forwarded", "evicted", "recalled"):
-                self._tokens.labels(model, kind).inc(max(getattr(tokens, kind), 0))
+                self._series(self._tokens, model, kind).inc(max(getattr(tokens, kind), 0))
         if usage := entry.usage:
             for kind in ("prompt", "cached", "reply"):
                 if (number := getattr(usage, f"{kind}_tokens")) is not None:
-                    self._usage.labels(model, kind).inc(max(number, 0))
+                    self._series(self._usage, model, kind).inc(max(number, 0))
         for histogram, seconds in (
             (self._fit, entry.fit_seconds),
             (self._first, entry.first_token_seconds),
             (self._whole, entry.seconds),
         ):
             if seconds is not None:
-                histogram.labels(model).observe(seconds)
+                self._series(histogram, model).observe(seconds)
 
     def count_warming(self, model: str, tokens: int, seconds: float) -> None:
         label = model if model in self._models else "other"
-        self._warm_tokens.labels(label).inc(max(tokens, 0))
-        self._warm_seconds.labels(label).inc(seconds)
+        self._series(self._warm_tokens, label).inc(max(tokens, 0))
+        self._series(self._warm_seconds, label).inc(seconds)
 
     def gauge(self, name: str, about: str, *labels: str) -> Gauge:
         return Gauge(f"leadline_{name}", about, labels, registry=self.registry)
