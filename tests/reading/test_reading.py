@@ -50,7 +50,7 @@ def streamed(reply, field="content"):
     return "".join(delta.get(field) or "" for delta in deltas)
 
 
-@pytest.mark.parametrize("instruction", ["Summarise this.", "Tiivistä tämä suomeksi."])
+@pytest.mark.parametrize("instruction", ["Summarise this.", "Tiivistä tämä.", "Translate the ids."])
 def test_every_part_is_read_once_and_every_call_is_accounted_for(desk, instruction):
     reply = desk.chat([{"role": "system", "content": "Be brief."}, *pasted(instruction)])
     *parts, merge = desk.asks

@@ -5,11 +5,13 @@ import zlib
 
 _ABOUT_AS_LONG = 0.65
 """An answer of this share of its part's length is the part over again, and no note on it."""
+_LONG_IF_ASKED = 0.15
+"""A shorter answer to "translate the title" or "convert the total" is only a note."""
 _WIDE = re.compile("[\u3040-\u9fff\uac00-\ud7af]")
 _WIDE_EXTRA = 1.5
 """A Chinese, Japanese or Korean character says as much as this many more Latin ones."""
-_LOOPING = 3
-"""An answer that compresses to this many times less than its part is repeating itself."""
+_LOOPING = 2
+"""An answer that compresses this many times better than its part is repeating itself."""
 
 _LONGEST_DENIAL = 400
 _BLANK = re.compile(r"\W*(?:(?:none|nothing|n/a)\W*)?", re.IGNORECASE)
@@ -41,11 +43,16 @@ def says_nothing(answer: str) -> bool:
     return denies or is_blank(answer) or is_refusal(answer)
 
 
-def is_rewritten(answer: str, part: str) -> bool:
-    """Whether an answer is about as long as its part, and not through repeating itself."""
-    if _length(answer) < _ABOUT_AS_LONG * _length(part):
+def is_rewritten(answer: str, part: str, *, asked: bool = False) -> bool:
+    """Whether an answer is about as long as its part, and not through repeating itself.
+
+    `asked` says that the instruction's words ask for a rewrite.
+    """
+    share = _LONG_IF_ASKED if asked else _ABOUT_AS_LONG
+    if _length(answer) < share * _length(part):
         return False
-    return _LOOPING * len(zlib.compress(answer.encode())) > len(zlib.compress(part.encode()))
+    packed = [len(zlib.compress(text.encode())) for text in (answer, part)]
+    return _LOOPING * packed[0] > share * packed[1]
 
 
 def _length(text: str) -> float:

@@ -16,7 +16,7 @@ def gathered(answers: Sequence[str], parts: Sequence[str], job: Job, instruction
     pairs = [(_lines(answer), part) for answer, part in zip(answers, parts, strict=True)]
     pairs = [(lines, part) for lines, part in pairs if lines]
     chosen = cues.HOW_MANY_WANTED.search(instruction) and not cues.EXTENT.search(instruction)
-    if job == "condense" or chosen:
+    if job in ("condense", "rewrite") or chosen:
         return ""
     if job != "list" and not _are_copied(pairs):
         return ""

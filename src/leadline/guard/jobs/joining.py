@@ -51,25 +51,27 @@ class Joiner:
     def __init__(self, calls: PartCalls, limits: Limits) -> None:
         self.first = Reply()
         """The answer for the first part."""
-        self.joins = calls.prompts.job == "rewrite"
+        self.joins = False
         self._calls, self._limits, self._seams = calls, limits, Seams()
 
     async def texts(self) -> AsyncGenerator[str, None]:
         """Read the first part. If its answer grows about as long as it, go on to give them all."""
         calls, held = self._calls, ""
+        asked = calls.prompts.job == "rewrite"
         self._seams.begin(calls.parts[0])
         async with aclosing(calls.part_pieces(0)) as pieces:
             async for piece in pieces:
                 self.first = Reply.join([self.first, piece])
                 held += self._seams.add(piece.text)
-                if not self.joins and self.first.finish != "length":
-                    self.joins = is_rewritten(self.first.text, calls.parts[0])
+                if not self.joins and (asked or self.first.finish != "length"):
+                    self.joins = is_rewritten(self.first.text, calls.parts[0], asked=asked)
                 if self.joins:
                     yield await self._limits.passing(held)
                     held = ""
                 if self._limits.finish:
                     return
-        if not self.joins:
+        # A rewrite whose first answer is empty has a gap, which `_end` reports.
+        if not self.joins and (self.first.text.strip() or not asked):
             return
         await self._make_room()
         yield await self._end(0, self.first)

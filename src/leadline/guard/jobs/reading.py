@@ -115,7 +115,8 @@ class Reader(Answer):
     def _without_a_call(self, notes: list[str]) -> str:
         """The reply, if the answers only need putting together."""
         parts, job = self._calls.parts, self._calls.prompts.job
-        if job == "unknown" and not self._spoilt and is_rewritten("".join(notes), "".join(parts)):
+        may_join = job in ("rewrite", "unknown") and not self._spoilt
+        if may_join and is_rewritten("".join(notes), "".join(parts)):
             self._joined = True
             return joined(notes, parts)
         return gathered(notes, parts, job, self._document.instruction)
