@@ -10,13 +10,13 @@ _NUMBER = r"\d+(?:\.\d+)*"
 _HAN_DIGITS = "一二三四五六七八九"
 _HAN_NUMBER = rf"第\s*({_NUMBER}|[{_HAN_DIGITS}十]+)\s*[章节節条條]"
 _HEADING = re.compile(
-    r"^(?P<hashes>#{1,6}) +\S.{0,120}$"
-    r"|^(?P<underlined>\S.{0,120})\n(?:={3,}|-{3,})\r?$"
-    rf"|^[ \t]{{0,8}}(?P<named>(?i:{SECTION}) ?(?:{_NUMBER}|[IVXL]+\b)|{_HAN_NUMBER})"
+    r"\n(?:(?P<hashes>#{1,6}) +\S.{0,120}$"
+    r"|(?P<underlined>\S.{0,120}+)\n(?:={3,}|-{3,})\r?$"
+    rf"|[ \t]{{0,8}}+(?P<named>(?i:{SECTION}) ?(?:{_NUMBER}|[IVXL]+\b)|{_HAN_NUMBER})"
     r"[^\n。]{0,80}$"
-    rf"|(?:\A|(?<=\n\n)|(?<=\n\r\n)) {{0,4}}(?P<numbered>{_NUMBER})[.)]? +[^\W\d].{{0,90}}$"
+    rf"|(?:(?<=\A\n)|(?<=\n\n)|(?<=\n\r\n)) {{0,4}}(?P<numbered>{_NUMBER})[.)]? +[^\W\d].{{0,90}}$"
     r"(?!\n *\d+[.)] |\n *[a-z])"
-    r"|^(?P<defined>(?:export |pub |async )*(?:def|class|fn|func|function) )\w.*$",
+    r"|(?P<defined>(?:export |pub |async )*(?:def|class|fn|func|function) )\w.*$)",
     re.MULTILINE,
 )
 _OWN_NUMBER = re.compile(rf"[#\s]*(?:(?:(?i:{SECTION}) ?)?({_NUMBER}|[IVXL]+\b)|{_HAN_NUMBER})")
@@ -40,7 +40,8 @@ class Heading(Struct, frozen=True):
 
 def outline(text: str) -> list[Heading]:
     headings = []
-    for found in _HEADING.finditer(text):
+    # A pattern that starts with a line end is searched for several times as fast as one with `^`.
+    for found in _HEADING.finditer(f"\n{text}"):
         title = (found["underlined"] or found[0]).strip()
         own = _OWN_NUMBER.match(title)
         number = _in_digits(own[1] or own[2]) if own else ""
