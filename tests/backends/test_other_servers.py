@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from leadline.conversation import Request
+from leadline.doctor.examine import examine
 from tests.backends import other_fakes as fakes
 from tests.backends.fakes import CHAT, SAID, serving, split
 from tests.backends.using import facts, on_backend, receipt, through, windows
@@ -40,6 +41,13 @@ def test_a_window_that_nobody_gave_is_asked_for_and_a_clients_guess_is_not_taken
     with serving(fakes.FakeMlxLm()) as fake, through(fake, model="default_model") as stack:
         refused = stack.chat(route="/api/chat", options={"num_ctx": 4096})
     assert refused.status_code == 400 and "--num-ctx" in refused.text
+
+
+def test_doctor_sends_mlx_lm_nothing_that_could_use_up_its_memory():
+    with serving(fakes.FakeMlxLm()) as fake:
+        report = asyncio.run(examine(fake.url, num_ctx=1024))
+    assert "truncation" in {outcome.check for outcome in report.unchecked}
+    assert max(map(fakes.size, fake.bodies(CHAT))) < 1024
 
 
 def test_each_model_can_have_its_window_in_the_settings():

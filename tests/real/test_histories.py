@@ -73,3 +73,13 @@ def test_each_result_names_its_own_tool_when_steps_reuse_an_id(ollama):
         stack.chat([user("Go."), *step("call_0", "read"), *step("call_0", "bash")])
     results = [m for m in stack.tap.sent[-1]["messages"] if m["role"] == "tool"]
     assert [result["tool_name"] for result in results] == ["read", "bash"]
+
+
+@pytest.mark.parametrize("usage", ["server", "original"])
+@pytest.mark.parametrize("kind", ["ollama", "llama_server"])
+def test_a_client_that_asks_for_the_context_length_gets_the_window(request, kind, usage):
+    server = request.getfixturevalue(kind)
+    with stack_on(server, usage=usage) as stack:
+        stack.chat(max_tokens=2)
+        info = stack.http.post("/api/show", json={"model": server.model}).json()["model_info"]
+    assert info[f"{info['general.architecture']}.context_length"] == 1024

@@ -31,6 +31,7 @@ from leadline.backends.counting import (
 )
 from leadline.backends.facts import Listing, Manual, Model, Resident, Served
 from leadline.backends.http import Http
+from leadline.backends.small import SMALL_SECONDS, is_small
 from leadline.backends.vectors import Head
 from leadline.conversation import Overflow, Reply, Request, UnknownModel, UpstreamError
 from leadline.conversation.embedding import EmbedRequest, Vectors
@@ -41,13 +42,6 @@ T = TypeVar("T")
 
 FRESH_SECONDS = 1.0
 """How long a model's facts are trusted before the server is asked again."""
-
-_SMALL_TOKENS = 1024
-"""The most that a prompt and its reply's cap may come to, for the window not to matter."""
-_SMALL_SECONDS = 600
-"""How long a model's facts are trusted for such a request."""
-_MOST_PER_MESSAGE = 16
-"""Tokens that a template puts around a message."""
 
 SHORTEST_REPLY = 2
 """The least cap for Leadline's own calls. On a hybrid model, some llama-server builds abort when
@@ -64,17 +58,6 @@ def unknown_model(name: str, known: Sequence[str]) -> UnknownModel:
 def only_unloads(request: Request) -> bool:
     """An Ollama client's way to ask for a model to be unloaded."""
     return not request.messages and request.extra.get("keep_alive") in (0, "0", "0s", "0m", "0h")
-
-
-def _is_small(request: Request, window: int) -> bool:
-    """Whether the same bytes would be sent in any likely window, at a token a byte."""
-    messages, room = request.messages, min(_SMALL_TOKENS, window // 2)
-    if not (messages and request.max_tokens) or request.tools or len(messages) > room:
-        return False
-    if any(m.calls or m.thinking or m.attachments or len(m.text) > room for m in messages):
-        return False
-    prompt = sum(len(message.text.encode()) + _MOST_PER_MESSAGE for message in messages)
-    return prompt + request.max_tokens <= room
 
 
 class Backend(ABC):
@@ -97,13 +80,17 @@ class Backend(ABC):
     """It may tell no window. Then a request's `num_ctx` is taken to be the one that it has."""
     refuses_overflow: ClassVar[frozenset[str]] = frozenset()
     """Routes that Leadline doesn't guard, on which the server refuses what doesn't fit."""
+    loads_models: ClassVar[frozenset[str]] = frozenset()
+    """Relayed routes that load a model, and so take a turn."""
+    changes_models: ClassVar[frozenset[str]] = frozenset()
+    """Other relayed routes after which its models' facts must be asked for again."""
 
     def __init__(self, http: Http) -> None:
         self.http, self.url = http, http.url
         self.version = ""
         """Set by a server that has no tokenize route, so that an upgrade is learned afresh."""
         self._models: TTLCache[Hashable, Model] = TTLCache(256, FRESH_SECONDS)
-        self._for_small: TTLCache[Hashable, Model] = TTLCache(256, _SMALL_SECONDS)
+        self._for_small: TTLCache[Hashable, Model] = TTLCache(256, SMALL_SECONDS)
         self._templates: LRUCache[Hashable, Template] = LRUCache(4)
         self._tools: LRUCache[Hashable, int] = LRUCache(1024)
         self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
@@ -168,7 +155,7 @@ class Backend(ABC):
                 self._for_small[key] = model
             return model
 
-        if (known := self._for_small.get(key)) and _is_small(request, known.window):
+        if (known := self._for_small.get(key)) and is_small(request, known.window):
             return known
         return await self._once(self._models, key, inspect)
 

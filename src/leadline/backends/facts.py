@@ -83,6 +83,8 @@ class Manual(Struct, frozen=True, kw_only=True):
     """Why it may run fewer requests at once than it was told to."""
     thinking_off: str = "enable_thinking=false"
     refusing_overflow: str = "make it refuse overflow"
+    overflow_danger: str = ""
+    """Why it must never be sent an over-long prompt, even as a test."""
     other_template: str = ""
     """How to give a model another chat template, if that is simple."""
     prompt_cache: str = ""

@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from leadline.conversation import Request
-from leadline.conversation.embedding import EmbedRequest, Input, Vectors
+from leadline.conversation.embedding import EmbedRequest, Vectors
 
-__all__ = ["EmbedRequest", "Head", "Input", "Vectors", "about"]
+__all__ = ["EmbedRequest", "Head", "about"]
 
 
 class Head(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from leadline.backends import Backend, Listing, Resident, Served, full_name
+from leadline.backends import Backend, Listing, full_name
 from leadline.conversation import LeadlineError, UnknownModel
 
 Say = Callable[[str], None]
@@ -41,14 +41,3 @@ async def left_as_found(
             await backend.restore(listings, residents, authorization, say)
         except LeadlineError as error:
             say(f"The server couldn't be put back as it was: {error}")
-
-
-async def describe(backend: Backend, listing: Listing, authorization: str | None) -> Served:
-    return await backend.describe(listing, authorization)
-
-
-async def residents(backend: Backend, authorization: str | None) -> dict[str, Resident]:
-    return await backend.residents(authorization)
-
-
-__all__ = ["Served"]

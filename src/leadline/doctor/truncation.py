@@ -39,6 +39,8 @@ _SHAPES: dict[str, Shape] = {"long message": _paste, "long chat": _chat}
 
 
 async def check_truncation(subject: Subject) -> Outcome:
+    if danger := subject.manual.overflow_danger:
+        return Unchecked("truncation", f"{subject.backend.kind} wasn't overflowed. {danger}")
     window, num_ctx = subject.model.window, subject.base.num_ctx
     if subject.backend.sets_window and window > _LONGEST_TRIED:
         window = num_ctx = _STAND_IN

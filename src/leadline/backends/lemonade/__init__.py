@@ -30,6 +30,8 @@ class _Health(Struct):
 class Lemonade(Compatible):
     kind = "Lemonade"
     chooses_tools_by_name = False
+    loads_models = frozenset({"/v1/load"})
+    changes_models = frozenset({"/v1/unload"})
 
     async def listings(self, authorization: str | None = None) -> list[Listing]:
         ask = if_served(self.http.call("/v1/health", _Health, None, authorization))

@@ -61,6 +61,8 @@ class LlamaServer(OpenAIServer):
     may_shift = True  # No route shows whether it was started with --context-shift.
     chooses_tools_by_name = False
     any_name = True
+    loads_models = frozenset({"/models/load"})
+    changes_models = frozenset({"/models/unload"})
     manual = Manual(
         program="llama-server",
         other_template="--jinja --chat-template-file",

@@ -85,6 +85,8 @@ class _Entry(Struct):
 class LmStudio(Compatible):
     kind = "LM Studio"
     chooses_tools_by_name = needs_window = False
+    loads_models = frozenset({"/api/v1/models/load"})
+    changes_models = frozenset({"/api/v1/models/unload"})
 
     def __init__(self, http: Http) -> None:
         super().__init__(http)

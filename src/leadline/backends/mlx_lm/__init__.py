@@ -1,13 +1,14 @@
 """mlx-lm's server. It has no window of its own, and reads a prompt until memory runs out."""
 
 from leadline.backends.compatible import Compatible
-from leadline.backends.facts import Listing
+from leadline.backends.facts import Listing, Manual
 from leadline.conversation import Json, Request, UnknownModel
 
 
 class MlxLm(Compatible):
     kind = "mlx-lm"
     repeats_prefill = False
+    manual = Manual(overflow_danger="It reads a prompt of any length, and ends if memory runs out.")
 
     async def _find(self, request: Request) -> Listing:
         """It also takes `default_model`, a path, or a repository that it has yet to fetch."""

@@ -44,6 +44,7 @@ class Ollama(Backend):
     kind = "Ollama"
     api = "ollama"
     sets_window = True
+    changes_models = frozenset({"/api/pull", "/api/create", "/api/copy", "/api/delete"})
     on_llama_server: ClassVar[bool] = False
     """It runs GGUF models on llama-server, and not on engines of its own."""
     manual = Manual(

@@ -29,6 +29,11 @@ class _Usage(Struct):
     prompt_tokens: int = 0
 
 
+class _Embedded(Struct):
+    data: list[_Vector]
+    usage: _Usage | None = None
+
+
 class OpenAIServer(Backend):
     chooses_tools_by_name: ClassVar[bool] = True
     """Otherwise its `tool_choice` is only a word."""
@@ -98,9 +103,10 @@ class OpenAIServer(Backend):
         if request.dimensions:
             body["dimensions"] = request.dimensions
         reply = await self.http.fields("/v1/embeddings", body, request.authorization)
-        data = sorted(convert(reply.pop("data", None), list[_Vector]), key=lambda row: row.index)
-        usage = convert(reply.pop("usage", None) or {}, _Usage)
-        return Vectors([row.embedding for row in data], usage.prompt_tokens, reply)
+        answer = convert({name: reply.pop(name, None) for name in ("data", "usage")}, _Embedded)
+        rows = sorted(answer.data, key=lambda row: row.index)
+        tokens = answer.usage.prompt_tokens if answer.usage else 0
+        return Vectors([row.embedding for row in rows], tokens, reply)
 
     async def _encode(self, request: Request) -> tuple[str, Json]:
         route, body = protocol.encode(request)

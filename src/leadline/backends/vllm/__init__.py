@@ -31,6 +31,7 @@ class _Sleep(Struct):
 class Vllm(OpenAIServer):
     kind = "vLLM"
     repeats_prefill = False
+    changes_models = frozenset({"/sleep"})
     refuses_overflow = frozenset(
         {"/pooling", "/classify", "/score", "/v1/score", "/rerank", "/v1/rerank"}
     )
