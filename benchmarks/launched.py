@@ -100,11 +100,14 @@ def write_project(project, count):
 class Script:
     """Answers in the server's place, once the server has rendered and counted the prompt."""
 
-    def __init__(self, server, replies, uses_tools):
-        self.server, self.replies, self.uses_tools = server, replies, uses_tools
+    def __init__(self, tap, replies, uses_tools):
+        self.tap, self.server = tap, tap.upstream
+        self.replies, self.uses_tools = replies, uses_tools
         self.prompts, self.sizes = [], []
 
     async def __call__(self, request, body):
+        if "messages" not in body:  # Leadline is warming the server's cache.
+            return await self.tap.forward(request)
         rendered = exchange(self.server, "/apply-template", json.dumps(body).encode())[1]
         prompt = json.loads(rendered)["prompt"]
         counted = exchange(self.server, "/tokenize", json.dumps({"content": prompt}).encode())[1]
@@ -144,7 +147,7 @@ def run(agent, tap, upstream, folder, count):
     """The figures of one session. `tap` stands before the server, and `launch` gets `upstream`."""
     project, environment = folder / "project", clean_environment(folder)
     notes = write_project(project, count)
-    script = Script(tap.upstream, steps(agent, project, notes), uses_tools=agent != "aider")
+    script = Script(tap, steps(agent, project, notes), uses_tools=agent != "aider")
     tap.faults = [script] * 10_000
     launch = [sys.executable, "-m", "leadline", "launch", agent, "--upstream", upstream, "--"]
     statuses = [

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -23,18 +23,35 @@ _FINDING_OPTIONS = {"api_key", "port", "upstream"}
 _NOTICES_KEPT = 20
 
 
+class _Notices(logging.Handler):
+    """Holds the proxy's notices until the run ends, as the agent is drawing on the terminal."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.held: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if len(self.held) < _NOTICES_KEPT and record.getMessage() not in self.held:
+            self.held.append(record.getMessage())
+
+
 def launch(command: Sequence[str], model: str, any_window: bool, options: Mapping[str, Any]) -> int:
-    settings = load_settings(options)
+    settings, notices = load_settings(options), _Notices()
     launcher = Launcher(
         settings,
         addresses=_addresses(settings, options),
-        start=_private_proxy,
+        start=partial(_private_proxy, notices),
         choose=_choose,
         say=partial(say, style="dim", stderr=True),
         any_window=any_window,
     )
-    with _notices_afterwards():
+    logging.getLogger().addHandler(notices)
+    try:
         return asyncio.run(launcher.run(command, model))
+    finally:
+        logging.getLogger().removeHandler(notices)
+        for notice in notices.held:
+            say(notice, "yellow", stderr=True)
 
 
 def _addresses(settings: ProxySettings, options: Mapping[str, Any]) -> Sequence[str]:
@@ -48,7 +65,8 @@ def _addresses(settings: ProxySettings, options: Mapping[str, Any]) -> Sequence[
 
 
 @asynccontextmanager
-async def _private_proxy(settings: ProxySettings) -> AsyncIterator[str]:
+async def _private_proxy(notices: _Notices, settings: ProxySettings) -> AsyncIterator[str]:
+    notices.held.clear()  # They were about the window of a proxy that this one replaces.
     settings = replace(await with_upstreams(settings), host="127.0.0.1", port=0)
     async with run_proxy(settings, run_page=run_page) as proxy:
         yield proxy.url
@@ -61,22 +79,3 @@ def _choose(models: Sequence[str]) -> str:
         say(f"{number:3}  {name}", stderr=True)
     chosen: int = click.prompt("Which model", type=click.IntRange(1, len(models)), err=True)
     return models[chosen - 1]
-
-
-@contextmanager
-def _notices_afterwards() -> Iterator[None]:
-    """Hold the proxy's notices until the block ends, as the agent is drawing on the terminal."""
-    notices: dict[str, None] = {}
-
-    class Holder(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if len(notices) < _NOTICES_KEPT:
-                notices[record.getMessage()] = None
-
-    logging.getLogger().addHandler(holder := Holder(logging.WARNING))
-    try:
-        yield
-    finally:
-        logging.getLogger().removeHandler(holder)
-        for notice in notices:
-            say(notice, "yellow", stderr=True)

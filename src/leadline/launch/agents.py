@@ -191,8 +191,8 @@ def _merged(theirs: object, ours: Json) -> Json:
 
 
 AGENTS = {
-    "claude": Agent("Claude Code", 12_000, "npm install -g @anthropic-ai/claude-code", _claude),
-    "codex": Agent("Codex", 9_000, "npm install -g @openai/codex", _codex),
+    "claude": Agent("Claude Code", 13_500, "npm install -g @anthropic-ai/claude-code", _claude),
+    "codex": Agent("Codex", 10_500, "npm install -g @openai/codex", _codex),
     "opencode": Agent("opencode", 7_500, "npm install -g opencode-ai", _opencode),
     "aider": Agent("aider", 2_500, "uv tool install --python 3.12 aider-chat", _aider),
 }

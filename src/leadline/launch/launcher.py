@@ -60,7 +60,7 @@ class Launcher:
     def _pick(self, models: Sequence[Served]) -> str:
         if not models:
             raise BadRequest("The server has no models. Pull or load one first.")
-        return models[0].id if len(models) == 1 else self.choose([model.id for model in models])
+        return models[0].id if len(models) == 1 else self.choose(sorted(m.id for m in models))
 
     async def _make_room(
         self, agent: Agent, model: str, url: str, private: AsyncExitStack

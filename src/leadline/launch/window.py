@@ -8,7 +8,7 @@ from leadline.launch.running import Served
 _CRAMPED_SHARE = 1 / 2
 _FULL_SHARE = 3 / 4
 # A window that Leadline chooses is at least this many times the system text and tools.
-_ROOMY_FACTOR = 3
+_ROOMY_FACTOR = 2.4
 
 _HOW_TO_RAISE = {
     "ollama": "Give Leadline --num-ctx {size}.",
@@ -27,7 +27,7 @@ def is_full(agent: Agent, model: Served) -> bool:
 
 def roomy_window(agent: Agent) -> int:
     """A power of two, as windows usually are."""
-    return 1 << (agent.head_tokens * _ROOMY_FACTOR - 1).bit_length()
+    return 1 << int(agent.head_tokens * _ROOMY_FACTOR).bit_length()
 
 
 def can_be_raised(model: Served) -> bool:
