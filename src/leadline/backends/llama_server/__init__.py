@@ -76,6 +76,7 @@ class LlamaServer(OpenAIServer):
         super().__init__(http)
         self._infill_frames: LRUCache[Hashable, str] = LRUCache(16)
         self._is_router = True
+        self._alone: tuple[Hashable, Entry] | None = None
         self._seats = router.Seats(http)
         self._samples: LRUCache[Hashable, bytes] = LRUCache(256)
         self._caps: LRUCache[Hashable, int] = LRUCache(256)
@@ -188,12 +189,22 @@ class LlamaServer(OpenAIServer):
             props = await self._props(name, authorization)
         raise UpstreamError(f"llama-server doesn't keep '{name}' loaded.", 503)
 
+    async def _current(self, name: str, authorization: str | None) -> tuple[Entry, _Props]:
+        """A server with one model lists it the same until it restarts, which `/props` shows."""
+        if self._alone:
+            props = await self._props(name, authorization)
+            if props and props.media_marker and _identity(props) == self._alone[0]:
+                return self._alone[1], props
+        entry, props = await self._running(name, authorization)
+        self._alone = None if entry.status else (_identity(props), entry)
+        return entry, props
+
     async def _embed(self, request: EmbedRequest) -> Vectors:
         await self._running(request.model, request.authorization)
         return await super()._embed(request)
 
     async def _inspect(self, request: Request) -> Model:
-        entry, props = await self._running(request.model, request.authorization)
+        entry, props = await self._current(request.model, request.authorization)
         self._is_router = entry.status is not None
         defaults, meta = props.default_generation_settings, entry.meta or Meta()
         facts = f"{meta.n_params} {meta.size} {props.chat_template}"
