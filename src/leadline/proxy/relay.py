@@ -18,11 +18,6 @@ _RUNS_A_MODEL = re.compile(
 )
 _GUARDED = (*DIALECTS, *embeddings.ROUTES)
 _ONLY_COUNTS = ("/input_tokens", "/count_tokens", "/render")
-_LOADS = ("/models/load", "/api/v1/models/load")
-_CHANGES_MODELS = (
-    *("/api/pull", "/api/create", "/api/copy", "/api/delete"),
-    *(*_LOADS, "/models/unload", "/api/v1/models/unload", "/sleep"),
-)
 _NOT_RELAYED = re.compile(
     "connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|proxy-.*"  # For one hop.
     "|host|origin|authorization|x-api-key|access-control-.*",  # Leadline has its own checks.
@@ -32,7 +27,10 @@ _NOT_RELAYED = re.compile(
 
 async def relay(incoming: Incoming) -> web.StreamResponse:
     backend, data = await destination(incoming)
-    if incoming.http.method == "POST" and incoming.path in (*backend.refuses_overflow, *_LOADS):
+    if (
+        incoming.http.method == "POST"
+        and incoming.path in backend.refuses_overflow | backend.loads_models
+    ):
         guard = await incoming.router.guard(backend.url, incoming.authorization)
         async with incoming.router.turn_of(guard, incoming.authorization):
             return await relay_to(backend, incoming, data)
@@ -91,7 +89,7 @@ async def relay_to(backend: Backend, incoming: Incoming, data: bytes | None) -> 
         except (ClientError, ConnectionError):
             if http.transport:  # A clean end would pass half a reply off as whole.
                 http.transport.abort()
-    if incoming.path in _CHANGES_MODELS:
+    if incoming.path in backend.loads_models | backend.changes_models:
         backend.forget()
     return response
 
