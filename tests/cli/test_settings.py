@@ -91,3 +91,19 @@ def test_servers_are_found_on_the_ports_given_and_leadline_is_not_one(llama_serv
         assert asyncio.run(with_upstreams(ProxySettings(), ports)).upstream == (llama_server.url,)
         with pytest.raises(Unreachable, match="--engine"):
             asyncio.run(with_upstreams(ProxySettings(), ports[:2]))
+
+
+def test_a_tokenizer_is_looked_for_beside_the_file_and_must_exist(load, tmp_path):
+    (tmp_path / "words").mkdir()
+    (tmp_path / "words/tokenizer.json").write_text("{}")
+    settings = load(file='[models.pilot]\ntokenizer = "words"')
+    assert settings.for_model("pilot").tokenizer == str(tmp_path / "words/tokenizer.json")
+    assert settings.for_model("other").tokenizer is None
+    assert "no such file" in load("--tokenizer", "lost/tokenizer.json")
+    assert "holds neither" in load("--tokenizer", str(tmp_path))
+
+
+def test_the_flags_for_quotes_documents_warming_and_recording(load):
+    flags = ("--recall-tokens", "256", "--documents", "Refuse", "--no-warm", "--record", "chats")
+    wanted = {"recall_tokens": 256, "documents": "refuse", "warm": False, "record": "chats"}
+    assert load(*flags) == ProxySettings(**wanted)

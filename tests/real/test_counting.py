@@ -10,8 +10,10 @@ from leadline.backends import connect
 from leadline.backends.counting import Source, learn_template
 from leadline.conversation import Request, UpstreamError
 from leadline.engine.ollama import weights_path
+from leadline.guard import Guard
 from leadline.tokens.gguf import read_metadata
 from tests.support.servers import add_to_ollama, run_server
+from tests.support.tap import tapped
 from tests.support.toy import FAMILIES, cached, run_toy, toy_gguf, write_chain
 from tests.tokens import scripts
 from tests.tokens.chats import chats
@@ -85,6 +87,33 @@ def test_a_vocabulary_that_is_out_of_reach_is_read_from_the_server(llama_server)
             assert meter.total(chat) == await tokenized(backend, chat)
 
     asyncio.run(run())
+
+
+def get_ready(url, model):
+    """The routes that are called to get ready, and those for a first request's facts after it."""
+
+    async def run(tap):
+        async with connect(tap.url) as backend:
+            await Guard(backend).get_ready(None)
+            early = len(tap.requests)
+            assert (await backend.model(Request(model=model))).meter.exact
+        paths = [path for path, _, _ in tap.requests]
+        return paths[:early], paths[early:]
+
+    with tapped(url) as tap:
+        return asyncio.run(run(tap))
+
+
+def test_a_loaded_model_is_learned_before_its_first_request(llama_server):
+    early, late = get_ready(llama_server.url, llama_server.model)
+    assert "/apply-template" in early and not {"/apply-template", "/tokenize"} & set(late)
+
+
+def test_getting_ready_never_calls_ollamas_model_and_a_seen_one_needs_one_render(ollama):
+    get_ready(ollama.url, ollama.model)
+    early, late = get_ready(ollama.url, ollama.model)
+    assert not {"/api/chat", "/api/generate"} & set(early)
+    assert sum(path in ("/api/chat", "/api/generate") for path in late) == 2  # One is the load.
 
 
 def test_ollamas_own_engine_with_a_modelfiles_system_text_and_messages(ollama):

@@ -71,6 +71,10 @@ def test_a_token_that_spans_a_space_is_found(name, vocabulary):
     assert vocabulary.count("") == 0
 
 
+def test_no_character_goes_uncounted(vocabulary):
+    assert vocabulary.count("\ufdd0" * 10) >= 10
+
+
 def test_special_tokens_typed_as_text_are_one_token():
     assert Vocabulary(small.metadata()).count("<|start|>the<|end|>") == 3
 

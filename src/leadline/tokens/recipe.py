@@ -57,12 +57,10 @@ class Keys(Struct, rename=lambda name: f"tokenizer.ggml.{name}"):
         """The ways in which a server might split text for this vocabulary, likeliest first."""
         if self.byte_level:
             return likely_splits(self.pre)
-        # SentencePiece doesn't split. It is quicker if we do, at the spaces that no token spans.
-        spanned = sorted(set(re.findall(f"([^{SPACE}\0]){SPACE}", "\0".join(self.tokens))))
-        joins = "".join(rf"\x{{{ord(character):x}}}{SPACE}+|" for character in spanned)
-        words = (f"{SPACE}*(?:{joins}[^{SPACE}])+",)
+        joiners = set(re.findall(f"([^{SPACE}\0]){SPACE}", "\0".join(self.tokens)))
+        split = Split((), joiners="".join(sorted(joiners)))
         prefix = self.model == "llama" if self.add_space_prefix is None else self.add_space_prefix
-        return [Split(words, space_prefix=prefix), Split(words, space_prefix=not prefix)]
+        return [replace(split, space_prefix=each) for each in (prefix, not prefix)]
 
     def recipe(self, split: Split | None = None) -> Recipe:
         """By default, text is split by the rule that the file names."""

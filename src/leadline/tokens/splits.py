@@ -17,6 +17,8 @@ class Split(Struct, frozen=True):
     """A word that is itself a token skips the merges."""
     space_prefix: bool | None = None
     """Whether SentencePiece puts a space in front of the text. None for byte-level rules."""
+    joiners: str = ""
+    """For SentencePiece, the characters that some token joins to a space after them."""
 
 
 _ENDINGS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"

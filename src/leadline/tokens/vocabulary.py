@@ -19,7 +19,7 @@ from tokenizers.models import BPE
 
 from leadline.conversation.abandon import checkpoint
 from leadline.tokens.recipe import Recipe, gguf_keys
-from leadline.tokens.splits import SPACE
+from leadline.tokens.splits import SPACE, Split
 
 _PIECE = 1 << 14
 """A longer text is counted in pieces of about this many characters, and their counts are kept.
@@ -28,6 +28,8 @@ _LONGEST_PIECE = 1 << 16
 """The tokenizer keeps 50 bytes for each character of the longest word that it has met."""
 _KEPT_PIECES = 4096
 _BETWEEN_WORDS = re.compile(r" (?<=[^\W_] )[^\W_]")
+_CUT, _LIKE_CUT = "\ufdd0", "\ufdd1"
+"""Two code points that Unicode leaves to programs. No vocabulary has a token for either."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -93,15 +95,15 @@ def _compile(recipe: Recipe) -> CompiledTokenizer:
         assert isinstance(tokenizer.model, BPE)
         if split.whole_words:
             tokenizer.model.ignore_merges = True
-        tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-            [pre_tokenizers.Split(Regex(pattern)) for pattern in split.patterns]
-        )
         steps: list[normalizers.Normalizer] = [normalizers.NFC()] if recipe.composes else []
         if split.space_prefix is None:
+            tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+                [pre_tokenizers.Split(Regex(pattern)) for pattern in split.patterns]
+            )
             tokenizer.decoder = decoders.ByteLevel()
         else:
-            steps += [normalizers.Prepend(SPACE)] if split.space_prefix else []
-            steps += [normalizers.Replace(" ", SPACE)]
+            steps += _sentence_piece_steps(split)
+            tokenizer.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(_CUT)
             tokenizer.decoder = decoders.Sequence(
                 [decoders.Replace(SPACE, " "), decoders.ByteFallback(), decoders.Fuse()]
             )
@@ -109,3 +111,16 @@ def _compile(recipe: Recipe) -> CompiledTokenizer:
             tokenizer.normalizer = normalizers.Sequence(steps)
         tokenizer.add_special_tokens(recipe.specials)
     return tokenizer.compile()
+
+
+def _sentence_piece_steps(split: Split) -> list[normalizers.Normalizer]:
+    """SentencePiece doesn't split. It is quicker if we do, at the spaces that no token spans.
+
+    Marking those places with plain replacements takes half the time of a pattern.
+    """
+    return [
+        *([normalizers.Prepend(SPACE)] if split.space_prefix else []),
+        normalizers.Replace(_CUT, _LIKE_CUT),
+        normalizers.Replace(" ", _CUT + SPACE),
+        *(normalizers.Replace(joiner + _CUT, joiner) for joiner in SPACE + split.joiners),
+    ]

@@ -27,6 +27,7 @@ _SPACING = "".join(
     for n in range(1, 33)
     for blank, word in product((" ", "\t", "\n", "\r\n"), ("the", "}", "return"))
 )
+_TWO_SPACES = "a  the"
 _CHECKED_TOKENS = 2000
 _LOOKS_SPECIAL = re.compile(r"<.*[\w|].*>|\[.*\w.*\]")
 _NORMAL, _CONTROL = 1, 3
@@ -45,7 +46,7 @@ class Download:
         rare, rare_ids = await self._spelled(_RARE)
         # Some servers crash on an id past their last, so only those up to one that was seen are
         # asked for. Any later tokens are the rarest, and the count is never lower without them.
-        size = max(await self._ids(chats + _SPACING + _wide_text())) + 1
+        size = max(await self._ids(f"{chats}{_TWO_SPACES}\n{_SPACING}{_wide_text()}")) + 1
         if size > _MOST_TOKENS:
             raise ValueError("the server has too many tokens")
         texts = await self._texts([[token] for token in range(size)])
@@ -57,7 +58,7 @@ class Download:
         }
         kinds = [_CONTROL if token in specials else _NORMAL for token in range(size)]
         if texts.count("A") > 1:  # SentencePiece has each letter as a byte and as a character.
-            blanks_first = texts[(await self._ids("a  the"))[-1]] == "the"
+            blanks_first = texts[(await self._ids(_TWO_SPACES))[-1]] == "the"
             keys = _sentence_piece(texts, kinds, rare_ids[0] - rare[0], blanks_first)
         else:
             pieces = await self._bytes(texts, rare, rare_ids)

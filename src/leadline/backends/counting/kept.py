@@ -13,7 +13,7 @@ from leadline.cache import cache_folder
 
 T = TypeVar("T")
 
-_FORMAT = 1
+_FORMAT = 2
 """Raise this when a kept value would now be worked out differently."""
 _MOST_FILES = 32
 _SUM_BYTES = 4

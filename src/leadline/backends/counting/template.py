@@ -19,7 +19,9 @@ from leadline.tokens.bound import Bound
 from leadline.tokens.counter import Counter
 from leadline.tokens.meter import Meter
 
-_REJECTED = (400, 422, 500)
+_FAULT = 500
+"""This may also be a passing fault, so a sample that got it is tried again at each start."""
+_REJECTED = (400, 422, _FAULT)
 """How servers answer when a template raises. Any other failure says nothing about the template."""
 _TOOL_INSTRUCTIONS = 256
 """What a template that can't be seen is taken to say about calling tools."""
@@ -33,7 +35,7 @@ _STEP = [
     Message("tool", "Sample result.", call_id="a1B2c3D4e", tool_name="sample_tool"),
 ]
 
-_SHELF = Shelf("templates", dict[str, str])
+_SHELF = Shelf("templates", dict[str, str | int | None])
 
 
 class Template(Struct, frozen=True):
@@ -100,7 +102,7 @@ async def _prompts(source: Source, server: CountingServer) -> Mapping[str, str]:
     """Each sample that the template accepts, as the server renders it.
 
     They are kept under one chat that uses most of a template, which is rendered each time. So a
-    change of template or of the server's flags is seen. A rejected sample is always tried again.
+    change of template or of the server's flags is seen.
     """
     chat = partial(Request, model=source.model)
     samples = template.samples(source.model) | {
@@ -109,27 +111,26 @@ async def _prompts(source: Source, server: CountingServer) -> Mapping[str, str]:
     }
     rich = chat(messages=[_RULES, _QUESTION, *_STEP, _REPLY, _QUESTION, *_STEP], tools=[_TOOL])
     witness = await _render(server, rich)
-    if witness == "":
+    if isinstance(witness, int):
         witness = await _render(server, samples["reply thinking"])
     if witness is None:
         return {}
     key = key_of(source.identity, witness, samples)
     kept = await in_thread(partial(_SHELF.get, key)) or {}
-    prompts = {
-        name: prompt
+    answers = {
+        name: await _render(server, request) if kept.get(name) in (None, _FAULT) else kept[name]
         for name, request in samples.items()
-        if (prompt := kept.get(name) or await _render(server, request))
     }
-    if prompts != kept:
-        await in_thread(partial(_SHELF.put, key, prompts))
-    return prompts
+    if answers != kept:
+        await in_thread(partial(_SHELF.put, key, answers))
+    return {name: prompt for name, prompt in answers.items() if isinstance(prompt, str)}
 
 
-async def _render(server: CountingServer, request: Request) -> str | None:
-    """Empty if the template rejects the chat, and None if the server can't render."""
+async def _render(server: CountingServer, request: Request) -> str | int | None:
+    """The prompt, or the status if the template rejects the chat. None if it can't render."""
     try:
         return await in_time(server, server.render(request))
     except UpstreamError as error:
         if error.status in _REJECTED:
-            return ""
+            return error.status
         raise

@@ -19,7 +19,7 @@ from leadline.backends.counting.download import Download
 from leadline.backends.counting.kept import Shelf, key_of
 from leadline.backends.counting.server import CountingServer, Detokenizes, in_thread, in_time
 from leadline.backends.http import if_served
-from leadline.conversation import LeadlineError, Unsupported, UpstreamError
+from leadline.conversation import LeadlineError, Overflow, Unsupported, UpstreamError
 from leadline.tokens import calibration, files
 from leadline.tokens.recipe import Keys, Recipe, gguf_keys
 from leadline.tokens.vocabulary import Vocabulary
@@ -200,7 +200,7 @@ class _Search:
         chats = "".join((await prompts()).values())
         try:
             keys, texts = await Download(server).vocabulary(chats)
-        except UpstreamError as error:
+        except (UpstreamError, Overflow) as error:
             if error.status in _PASSING:
                 raise
             return None
