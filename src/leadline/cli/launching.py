@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -77,5 +78,10 @@ def _choose(models: Sequence[str]) -> str:
         raise BadRequest(f"Choose a model with --model. The models are: {', '.join(models)}")
     for number, name in enumerate(models, 1):
         say(f"{number:3}  {name}", stderr=True)
-    chosen: int = click.prompt("Which model", type=click.IntRange(1, len(models)), err=True)
+    # asyncio's handler of Ctrl-C would wait for the answer before it did anything.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        chosen: int = click.prompt("Which model", type=click.IntRange(1, len(models)), err=True)
+    finally:
+        signal.signal(signal.SIGINT, handler)
     return models[chosen - 1]

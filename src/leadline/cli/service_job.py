@@ -20,6 +20,7 @@ from leadline.service import Job, Manager
 
 _START_SECONDS = 10
 _KEYS = ("api_key", "upstream_key")
+_NAMES_OR_PATHS = ("model", "tokenizer")
 # A service doesn't get the shell's variables. These are the ones that matter, and are no option.
 _PATH_VARIABLES = ("LEADLINE_CACHE", "LEADLINE_STORE")
 _FOLDER_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
@@ -74,23 +75,24 @@ def _arguments(values: Mapping[str, Any]) -> Iterator[str]:
             yield from (option.opts if value else option.secondary_opts)[:1]
         else:
             for each in value if option.multiple else [value]:
-                yield f"{option.opts[0]}={_anywhere(each)}"
+                may_be_path = isinstance(each, Path) or option.name in _NAMES_OR_PATHS
+                yield f"{option.opts[0]}={_full_path(each) if may_be_path else each}"
     if values["engine_arguments"]:
-        yield from ("--", *map(_anywhere, values["engine_arguments"]))
+        yield from ("--", *map(_full_path, values["engine_arguments"]))
 
 
-def _anywhere(value: object) -> str:
-    """A value as text that means the same in any working folder."""
-    # Unlike pathlib, os.path takes a text that is too long for a name as no file.
-    is_path = isinstance(value, Path) or os.path.isfile(str(value))  # noqa: PTH113
-    return str(Path(str(value)).absolute() if is_path else value)
+def _full_path(word: str | Path) -> str:
+    """A word that names a file or a folder, in a form that works from any other folder."""
+    # Unlike pathlib, os.path doesn't fail on a word that is too long for a name.
+    is_path = isinstance(word, Path) or os.path.exists(word)  # noqa: PTH110
+    return str(Path(word).absolute() if is_path else word)
 
 
 def _variables(*, runs_engine: bool) -> dict[str, str]:
     names = [*_PATH_VARIABLES, *_FOLDER_VARIABLES, *_OTHER_VARIABLES]
     names += _ENGINE_VARIABLES if runs_engine else ()
     return {
-        name: _anywhere(Path(value).expanduser()) if name in _PATH_VARIABLES else value
+        name: _full_path(Path(value).expanduser()) if name in _PATH_VARIABLES else value
         for name in names
         if (value := os.environ.get(name))
     }
