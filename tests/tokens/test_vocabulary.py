@@ -75,6 +75,22 @@ def test_no_character_goes_uncounted(vocabulary):
     assert vocabulary.count("\ufdd0" * 10) >= 10
 
 
+@pytest.mark.parametrize(
+    ("rule", "text", "tokens"),
+    [
+        ("llama-bpe", "1234", 3),  # 12, 3, 4
+        ("tekken-num3", "51234", 4),  # 5, 1, 2, 34
+        ("qwen2", ".\n", 1),
+        ("seed-coder", ".\n", 2),
+        ("qwen2", "a\n\n", 2),
+        ("laguna", "a.\n", 3),
+        ("a rule from next year", "1234", 4),
+    ],
+)
+def test_a_named_rule_splits_as_llama_cpp_does(rule, text, tokens):
+    assert Vocabulary(small.metadata(rule)).count(text) == tokens
+
+
 def test_special_tokens_typed_as_text_are_one_token():
     assert Vocabulary(small.metadata()).count("<|start|>the<|end|>") == 3
 

@@ -54,7 +54,7 @@ def named(name: str) -> Path:
     try:
         return Path(hf_hub_download(name, _JSON))
     except Exception as error:  # The library and its HTTP client raise many kinds.
-        cause = str(error).strip().partition("\n")[0]
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise ValueError(f"it is no folder, and the Hub gave no {_JSON}: {cause}") from error
 
 

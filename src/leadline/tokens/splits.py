@@ -30,6 +30,7 @@ _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _GPT2 = rf"'s|'t|'re|'ve|'m|'ll|'d| ?\p{{L}}+| ?\p{{N}}+|{_SIGNS}|\s+(?!\S)|\s+"
 _DIGIT, _THREE_DIGITS = r"\p{N}", r"\p{N}{1,3}"
 _DIGITS_FROM_THE_RIGHT = r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))"
+_UP_TO_DIGITS = rf"\P{{N}}++(?:{_DIGITS_FROM_THE_RIGHT})?|{_DIGITS_FROM_THE_RIGHT}"
 _CJK = "[一-龥぀-ゟ゠-ヿ]+"
 _ASIAN = (
     "[\u4e00-\u9fff\u3400-\u4dbf\uf900-\ufaff\u3040-\u30ff\uff65-\uff9f\u2f00-\u2fdf\u0e40-\u0eff"
@@ -46,6 +47,10 @@ def _words(
 def _cased_words(ending: str, digits: str, signs: str = rf"{_SIGNS}[\r\n/]*") -> str:
     words = f"{_LEAD}{_UPPER}*{_LOWER}+{ending}|{_LEAD}{_UPPER}+{_LOWER}*{ending}"
     return rf"{words}|{digits}|{signs}|{_SPACES}"
+
+
+def _uncased_words(letter: str, signs: str) -> str:
+    return rf"{_LEAD}{letter}+{_ENDINGS}?|{_THREE_DIGITS}|{_SIGNS}{signs}|{_SPACES}"
 
 
 _LLAMA3 = _words(_THREE_DIGITS)
@@ -78,15 +83,19 @@ _FAMILIES = {
     "smollm starcoder refact command-r codeshell exaone minerva-7b mellum2": _FINEST,
     "default": Split((r"[\p{P}$+<=>^~|]+", _GPT2, r"\p{N}+", "[0-9][0-9][0-9]")),
     "tekken-num3": Split((_cased_words("", rf"{_DIGITS_FROM_THE_RIGHT}|\p{{N}}{{1,2}}"),), True),
-    "tiny_aya cohere2moe": Split((_DIGITS_FROM_THE_RIGHT, _GPT4O)),
-    "kimi-k2": Split((r"\p{Han}+", _KIMI)),
     "seed-coder": Split((_words(_DIGIT, signs=r" ?[^\s\p{L}\p{N}\r\n]+"),)),
     "bailingmoe bailingmoe2 llada-moe": Split((_words(_DIGIT, spaces=_ONE_LINE_END),)),
     "laguna": Split((r"[^\n]+|[\n]+", _words(_DIGIT))),
     "minicpm5": Split((_THREE_DIGITS, _words(r"\p{N}+")), True),
     "k2-horizon": Split((_words(_THREE_DIGITS, "[\\p{L}\\p{M}\u200c\u200d]+"),)),
     "exaone-moe": Split((_EXAONE,)),
-    "afmoe": Split((_DIGITS_FROM_THE_RIGHT, _ASIAN, _DEEPSEEK)),
+    # llama.cpp departs from the publishers' patterns for these. Other engines follow them.
+    "kimi-k2": Split((r"\p{Han}+", _uncased_words(r"\p{L}", r"[\r\n]*"))),
+    "kimi-k2 published": Split((r"\p{Han}+", _KIMI)),
+    "tiny_aya cohere2moe": Split((_UP_TO_DIGITS, _uncased_words(r"[\p{L}\p{M}]", r"[\r\n/]*"))),
+    "tiny_aya cohere2moe published": Split((_DIGITS_FROM_THE_RIGHT, _GPT4O)),
+    "afmoe": Split((_UP_TO_DIGITS, _ASIAN, _DEEPSEEK)),
+    "afmoe published": Split((_DIGITS_FROM_THE_RIGHT, _ASIAN, _DEEPSEEK)),
     "deepseek-coder": Split((r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", "[一-龥ࠀ-一가-퟿]+", _DIGIT)),
     "falcon": Split((r"[\p{P}$+<=>^~|`]+", _GPT2, "[0-9][0-9][0-9]")),
 }

@@ -126,7 +126,7 @@ def _wide_text() -> str:
 
 
 def _byte_level(pieces: Sequence[bytes], kinds: Sequence[int]) -> Keys:
-    """Where two ids give one text, the earlier is a byte that no UTF-8 text has."""
+    """Every single byte is put first, even one that the server lacks or that can't be read."""
     named = {
         piece.decode(errors="replace") if kind == _CONTROL else byte_letters(piece): kind
         for piece, kind in zip(pieces, kinds, strict=True)

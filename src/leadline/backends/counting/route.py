@@ -86,7 +86,10 @@ async def counted(meter: Meter, request: Request, server: CountingServer) -> Met
     def weigh(counter: Counter) -> None:
         draft = meter.with_counter(counter)
         for message in request.messages:
-            draft.in_loop(message) if request.kind == "chat" else draft.text(message.text)
+            if request.kind == "chat":
+                draft.in_loop(message)
+            else:
+                draft.text(message.text)
 
     if not isinstance(meter.counter, Route):
         return meter
