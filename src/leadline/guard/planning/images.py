@@ -29,7 +29,7 @@ _HEADER_CHARACTERS = 2**17
 class ImageCosts:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._costs: LRUCache[Hashable, int] = LRUCache(4096)
+        self._costs: LRUCache[Hashable, int | None] = LRUCache(4096)
 
     async def priced(self, request: Request, model: Model) -> Request:
         """The request with the tokens of each attachment, as far as the server tells them."""
@@ -55,27 +55,24 @@ class ImageCosts:
     ) -> int | None:
         key = model.name, model.digest, shape
         if key not in self._costs:
-            alone = Message("user", "?", attachments=(replace(part, at=0),))
-            call = Request(model=request.model, messages=[alone], max_tokens=SHORTEST_REPLY)
-            if not (whole := await self._count(self._backend.beside(request, call))):
-                return None
-            bare = replace(call, messages=[Message("user", "?")])
-            meter = (await self._backend.counted(bare, model)).meter
-            # An estimate of the call's other tokens runs high, so it isn't taken off.
-            rest = await asyncio.to_thread(meter.total, bare) if meter.exact else 0
-            if whole <= rest:  # This server leaves images out of its count.
-                return None
-            self._costs[key] = whole - rest
-        return self._costs[key]
+            with suppress(UpstreamError):  # The request itself will meet it, and report it.
+                self._costs[key] = await self._measure(part, request, model)
+        return self._costs.get(key)
 
-    async def _count(self, call: Request) -> int | None:
+    async def _measure(self, part: Attachment, request: Request, model: Model) -> int | None:
+        """None if the server gives no count, or leaves images out of it."""
+        bare = Request(model="", messages=[Message("user", "?")], max_tokens=SHORTEST_REPLY)
+        bare = self._backend.beside(request, bare)
+        alone = Message("user", "?", attachments=(replace(part, at=0),))
         try:
-            usage = (await self._backend.complete(call)).usage
+            usage = (await self._backend.complete(replace(bare, messages=[alone]))).usage
+            whole = usage.prompt_tokens if usage else 0
         except Overflow as refusal:
-            return refusal.prompt_tokens
-        except UpstreamError:  # The request itself will meet the same error, and report it.
-            return None
-        return usage.prompt_tokens if usage else None
+            whole = refusal.prompt_tokens or 0
+        meter = (await self._backend.counted(bare, model)).meter
+        # An estimate of the call's other tokens runs high, so it isn't taken off.
+        rest = meter.total(bare) if meter.exact else 0
+        return whole - rest if whole > rest else None
 
 
 def _shape(part: Attachment) -> Hashable:
