@@ -128,7 +128,8 @@ def _rows(server: str, own_route: str, bench: Bench, seed: int) -> Iterator[list
         bodies = [json.encode(asked | _SPELLINGS[route](chat, cap)) for chat in chats]
         return median(timed(url, bodies, route))
 
-    with bench.serve() as (url, upstream), bench.serve(pause=0.001) as (paced, _):
+    one_call = "--documents excerpt"  # Otherwise a long raw prompt may be read in parts.
+    with bench.serve(options=one_call) as (url, upstream), bench.serve(pause=0.001) as (paced, _):
         process = listener(paced)
         for route in _SPELLINGS:
             row: list[object] = [server, f"`{route}`"]

@@ -47,11 +47,13 @@ class Bench:
         return [histories.body(self.model, chat) for chat in chats]
 
     @contextmanager
-    def serve(self, pause: float = 0, together: int = 1) -> Iterator[tuple[str, str]]:
+    def serve(
+        self, pause: float = 0, together: int = 1, options: str = ""
+    ) -> Iterator[tuple[str, str]]:
         """The addresses of a Leadline that has learned the model, and of its instant upstream."""
         with (
             run_instant(self.url, pause, together) as upstream,
-            run_proxy(LEADLINE, upstream, WINDOW) as url,
+            run_proxy(f"{LEADLINE} {options}", upstream, WINDOW) as url,
         ):
             timed(url, self.small("first", 1))
             yield url, upstream
