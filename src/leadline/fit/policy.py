@@ -80,6 +80,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     """What a turn asks for by name may take this much."""
     restored: float = 0.4
     """So may the earlier result that a repeated call stands for."""
+    weakest_file_quote: float = 0.4
     weakest_step_quote: float = 0.6
     weakest_quote: float = 0.3
     """A passage that scores less than this share of the best is not quoted."""

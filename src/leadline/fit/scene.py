@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 from msgspec import Struct
 
-from leadline.fit.history import History, Unit
+from leadline.fit.history import Event, History, Unit
 from leadline.fit.policy import Policy
 
 
@@ -38,6 +38,15 @@ class Scene(Struct, frozen=True):
         """The unit of the first user turn, if that comes before the cut."""
         opening = self.history.opening
         return opening if opening and opening.stop <= self.cut else None
+
+    @property
+    def events(self) -> list[Event]:
+        """The calls whose results come before the cut."""
+        return self.history.events[: self.event_count]
+
+    @property
+    def event_count(self) -> int:
+        return bisect_left(self.history.events, self.newest.start, key=lambda event: event.reply)
 
     @property
     def is_agent(self) -> bool:

@@ -1,6 +1,7 @@
 """The messages since the last compaction, and the quotes that they get."""
 
 from collections.abc import Iterator
+from functools import partial
 from sys import getsizeof
 
 from msgspec import Struct
@@ -9,12 +10,10 @@ from msgspec.structs import replace
 from leadline.fit import wording
 from leadline.fit.cache import Cache
 from leadline.fit.history import Unit
-from leadline.fit.history.files import Files
 from leadline.fit.layout import FENCE_TOKENS, Block, Layout, Quote, fenced
-from leadline.fit.recall import ranking
-from leadline.fit.recall.corpus import Corpus, Source
+from leadline.fit.recall.corpus import Corpus
 from leadline.fit.recall.excerpts import Excerpts
-from leadline.fit.recall.picking import Picker
+from leadline.fit.recall.quoter import Quoter
 from leadline.fit.recall.view import InView
 from leadline.fit.replay import State, quote_room
 from leadline.fit.scene import Scene
@@ -138,20 +137,20 @@ class Tail:
         return blocks
 
     def _written(self, unit: Unit, tokens: int, earlier: list[Block]) -> list[Block]:
-        scene, history, corpus = self._scene, self._history, self._compaction.corpus
-        asker = self._compaction.asker(unit)
-        results = [index for index in unit.incoming if index in history.results]
-        if asker is not None:
-            anchor, places = asker, ranking.for_turn(scene, corpus, asker, self._likeness)
-        elif results:
-            anchor, places = results[-1], ranking.for_step(scene, corpus, unit)
+        asker, in_view = self._compaction.asker(unit), partial(self._in_view, unit, earlier)
+        results = [index for index in unit.incoming if index in self._history.results]
+        if asker is None and not results:
+            return []
+        quoter = Quoter(self._scene, self._compaction.corpus, unit, in_view)
+        if asker is None:
+            anchor, (title, bundles) = results[-1], quoter.for_step(tokens)
         else:
-            return []
-        if not places:
-            return []
-        in_view = self._in_view(unit, earlier)
-        bundles = Picker(scene, corpus, tokens, in_view, _Since(scene, unit).outdates).pick(places)
-        block = fenced(QUOTES, anchor, wording.RECALLED, bundles, tokens, history.scale.count)
+            anchor, title, bundles = (
+                asker,
+                wording.RECALLED,
+                quoter.for_turn(asker, tokens, self._likeness),
+            )
+        block = fenced(QUOTES, anchor, title, bundles, tokens, self._history.scale.count)
         if block is None:
             return []
         return [
@@ -166,23 +165,3 @@ class Tail:
         # In a chat the best match is repeated beside the question, where a small model finds it.
         frozen = layout.blocks if self._scene.is_agent else []
         return InView(self._history, whole, [*cuts, *(block.text for block in (*frozen, *earlier))])
-
-
-class _Since:
-    """What the calls after the cut have made outdated."""
-
-    def __init__(self, scene: Scene, unit: Unit) -> None:
-        history = scene.history
-        events = [e for e in history.events if scene.newest.start <= e.reply < unit.stop]
-        self._files, self._calls = Files(history, events), {event.action.key for event in events}
-        self._history = history
-
-    def outdates(self, source: Source, text: str) -> bool:
-        if source.kind == "user":
-            return False
-        if source.kind == "file" and self._files.was_rewritten(source.path):
-            return True
-        event = self._history.results.get(source.index)
-        if source.kind == "result" and event and event.action.key in self._calls:
-            return bool(event.action.effects) or event.action.purpose == "command"
-        return self._files.is_outdated(text, source.index)

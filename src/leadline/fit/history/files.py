@@ -2,7 +2,7 @@
 
 import itertools
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from leadline.fit.lines import NUMBERED, unwrapped
 _MOST_UNKNOWN_CHANGES = 3
 """After more changes that can't be worked out, text from before them is of no use."""
 _MOST_CHANGE_CHARACTERS = 500
-_MOST_VIEWS = 12
+_MOST_VIEWS, _EDITS_KEPT = 12, 4
 _TELLING_CHARACTERS = 8
 """A shorter line, such as a closing bracket, doesn't tell one place in a file from another."""
 
@@ -39,56 +39,53 @@ class File(Struct):
     """The last reply whose call was about it."""
     changed: int | None = None
     """The last reply whose call altered it."""
-    unknown_change: int = 0
-    """The last reply that altered it in some other way than by an edit."""
     read: bool = False
     visits: int = 0
-    edits: list[str] = []
-    """The new text of each edit, oldest first."""
+    edits: tuple[str, ...] = ()
+    """The new text of the last few edits, oldest first."""
 
 
 class Files:
     """What the calls so far have shown of their subjects."""
 
-    def __init__(self, history: History, events: Sequence[Event]) -> None:
-        self.known: dict[str, File] = {}
+    def __init__(self) -> None:
+        self._known: dict[str, File] = {}
         self._by_name: dict[str, list[File]] = {}
-        self._anything_rewritten = False
         self._removed: dict[str, int] = {}
         """Each line that an edit took out, and the reply that did."""
+
+    def after(self, history: History, events: Iterable[Event]) -> "Files":
+        """What is known once these calls have been made too."""
+        files, copies = Files(), {file.path: replace(file) for file in self.newest_first()}
+        files._known = {path: copies[file.path] for path, file in self._known.items()}
+        files._by_name = {n: [copies[f.path] for f in same] for n, same in self._by_name.items()}
+        files._removed = dict(self._removed)
         for event in events:
-            if event.result is not None and event.result not in history.repeats:
-                self._apply(history, event, event.result)
-            elif event.result is not None:
-                for effect in event.action.effects:
-                    self.file(effect.subject).touched = event.reply
+            if event.result is not None:
+                files._apply(history, event, event.result)
+        return files
 
     def file(self, path: str) -> File:
         """One file may be named by its whole path in one call, and by its end in another."""
-        if path not in self.known:
-            namesakes = self._by_name.setdefault(posixpath.basename(path), [])
-            bare = f"/{path.removeprefix('./')}"
-            same = [
-                f
-                for f in namesakes
-                if f"/{f.path}".endswith(bare)
-                or (path.startswith("/") and bare.endswith(f"/{f.path.removeprefix('./')}"))
-            ]
-            related = len(same) == 1 and same[0].path.startswith(("/", "./")) != path.startswith(
-                ("/", "./")
-            )
-            self.known[path] = same[0] if related else File(path)
-            if not related:
-                namesakes.append(self.known[path])
-        return self.known[path]
+        if known := self._known.get(path):
+            return known
+        same = [f for f in self._by_name.get(posixpath.basename(path), ()) if _is_one(f.path, path)]
+        return same[0] if len(same) == 1 else File(path)
+
+    def _note(self, path: str) -> File:
+        file = self._known[path] = self.file(path)
+        namesakes = self._by_name.setdefault(posixpath.basename(path), [])
+        if not any(file is other for other in namesakes):
+            namesakes.append(file)
+        return file
 
     def newest_first(self) -> list[File]:
         files = [file for namesakes in self._by_name.values() for file in namesakes]
         return sorted(files, key=lambda file: -file.touched)
 
-    def was_rewritten(self, path: str) -> bool:
-        """Whether a file was altered in some other way than by an edit."""
-        return self._anything_rewritten or bool(self.file(path).unknown_change)
+    def changed_after(self, event: Event) -> bool:
+        """Whether a later call altered something that this one was about."""
+        return any((self.file(e.subject).changed or 0) > event.reply for e in event.action.effects)
 
     def is_outdated(self, text: str, index: int) -> bool:
         """Whether text from a message holds a line that a later edit took out."""
@@ -100,13 +97,12 @@ class Files:
         is_command = event.action.purpose == "command"
         for effect in event.action.effects:
             if effect.subject == ANY_FILE:
-                self._anything_rewritten = True
-                for file in self.known.values():
+                for file in self._known.values():
                     file.views = [] if file.changed is not None else file.views
                 continue
-            file = self.file(effect.subject)
+            file = self._note(effect.subject)
             file.touched, file.visits = event.reply, file.visits + 1
-            if effect.kind == "read" and not failed:
+            if effect.kind == "read" and not failed and result not in history.repeats:
                 file.read = True
                 _add_view(file, _view(result, history.messages[result].text, effect), effect.whole)
             elif effect.alters and (is_command or not failed):
@@ -122,7 +118,6 @@ class Files:
             }
             _edit(file, effect, event.reply)
             return
-        file.unknown_change = event.reply
         if effect.kind == "write":
             file.views = [View(event.reply, effect.new, 1)]
         elif effect.kind == "change" and (call := self._spelled(history, event)):
@@ -140,6 +135,12 @@ class Files:
         if len(call) > _MOST_CHANGE_CHARACTERS:
             return ""
         return f"{action.tool} {call}" if message.calls else call.strip()
+
+
+def _is_one(a: str, b: str) -> bool:
+    """Whether a relative path is the end of an absolute one, or the two differ only by `./`."""
+    short, long = sorted((posixpath.normpath(a), posixpath.normpath(b)), key=len)
+    return short == long or (long.startswith("/") and long.endswith(f"/{short}"))
 
 
 def _view(index: int, result: str, effect: Effect) -> View:
@@ -197,7 +198,7 @@ def _edit(file: File, effect: Effect, reply: int) -> None:
                 first = 0 if not places else first + growth * (first > places[0])
             views.append(replace(view, first_line=first))
     file.views = views if holders or not new.strip() else [*views, View(reply, new, 0)]
-    file.edits.append(new)
+    file.edits = (*file.edits[1 - _EDITS_KEPT :], new)
 
 
 def _tells(line: str) -> bool:

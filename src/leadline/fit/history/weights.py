@@ -43,6 +43,7 @@ class Weight(Struct, gc=False):
     actions: tuple[Action, ...] | None = None
     checklist: str = ""
     form: str = ""
+    bare: str | None = None
     look: Look | None = None
     pins: tuple[str, ...] | None = None
     signs: Signs | None = None
@@ -52,7 +53,7 @@ class Weight(Struct, gc=False):
 
 
 class Scale:
-    """One model's measures of text. It keeps no message's whole text."""
+    """One model's measures of text."""
 
     def __init__(self, meter: Meter, raw_frame: int | None = None) -> None:
         """`raw_frame` is what each turn costs besides its text, where there is no template."""

@@ -1,17 +1,14 @@
-"""All that may be quoted after a compaction, ready to search. Outdated text is not in it."""
+"""Texts that may be quoted, ready to search."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from itertools import accumulate
-from typing import Literal
-
-from msgspec import Struct
 
 from leadline.fit import wording
-from leadline.fit.history import Event, History
-from leadline.fit.history.files import File, Files, View
-from leadline.fit.history.weights import Passages
+from leadline.fit.history import History
+from leadline.fit.history.files import Files
 from leadline.fit.layout import Quote
+from leadline.fit.recall.sources import Source, of_files, of_messages
 from leadline.fit.scene import Scene
 from leadline.fit.search.scoring import Index
 
@@ -22,29 +19,28 @@ _CORRECTION_CHARACTERS = 300
 _SOURCE_BYTES = 200
 
 
-class Source(Struct, frozen=True, gc=False):
-    index: int
-    kind: Literal["user", "assistant", "result", "file"]
-    passages: Passages
-    tokens: int
-    text: str | None = None
-    """None if it is the start of its message's text."""
-    path: str = ""
-    view: View | None = None
-
-
 class Corpus:
     """It outlives its request, so it keeps no message, and its methods are given the history."""
 
-    def __init__(self, scene: Scene) -> None:
+    @classmethod
+    def of(cls, scene: Scene) -> "Corpus":
+        """Everything before the cut."""
         history = scene.history
-        self.events = [event for event in history.events if event.reply < scene.newest.start]
-        self.files = Files(history, self.events)
-        self.sources = [*self._messages(scene), *self._views(history)]
-        self.sources.sort(key=lambda source: source.index)
+        files = Files().after(history, scene.events)
+        sources = [*of_messages(scene, files), *of_files(history, files.newest_first())]
+        return cls(history, sources, files, history.dates(scene.cut), scene.before(history.orders))
+
+    def __init__(
+        self,
+        history: History,
+        sources: Iterable[Source],
+        files: Files,
+        dates: dict[int, str],
+        orders: list[int],
+    ) -> None:
+        self.sources, self.files = sorted(sources, key=lambda source: source.index), files
         self.firsts = [0, *accumulate(len(s.passages.searchable) for s in self.sources)]
         """The place of each source's first passage."""
-        dates = history.dates(scene.cut)
         self._dated, self._dates = list(dates), list(dates.values())
         terms = {date: history.scale.terms.searchable(date) for date in {*self._dates, ""}}
         searchable: list[str] = []
@@ -56,7 +52,7 @@ class Corpus:
                 else source.passages.searchable
             )
         self.index = Index(searchable)
-        self._corrections = self._find_corrections(scene)
+        self._corrections = self._find_corrections(history, orders)
         texts = sum(len(source.text or "") for source in self.sources)
         self.bytes = self.index.bytes + texts + _SOURCE_BYTES * len(self.sources)
 
@@ -112,10 +108,10 @@ class Corpus:
         place = bisect_right(self._dated, index)
         return self._dates[place - 1] if place else ""
 
-    def _find_corrections(self, scene: Scene) -> list[tuple[int, list[str]]]:
-        history, found = scene.history, []
+    def _find_corrections(self, history: History, orders: list[int]) -> list[tuple[int, list[str]]]:
+        found = []
         most = max(_RARE_HOLDERS, _RARE_SHARE * self.index.size)
-        for index in scene.before(history.orders):
+        for index in orders:
             if (signs := history.signs(index)).corrects:
                 said = " ".join(each.text for each in signs.statements if each.corrects)
                 terms = history.scale.terms.sought(
@@ -123,73 +119,6 @@ class Corpus:
                 )
                 found.append((index, [t for t in set(terms) if self.index.holding(t) <= most]))
         return found
-
-    def _messages(self, scene: Scene) -> Iterator[Source]:
-        history = scene.history
-        newest = {
-            event.action.key: event.result
-            for event in self.events
-            if event.result not in history.repeats
-        }
-        planned = {plan.index for plan in history.plans if not plan.kind}
-        for index in range(history.first, scene.cut):
-            message, event = history.messages[index], history.results.get(index)
-            if message.role == "system":
-                continue
-            kind: Literal["user", "assistant", "result"] = "result"
-            text = message.text
-            if history.is_order(index):
-                kind, text = "user", history.words(index)
-            elif message.role == "assistant":
-                is_old_plan = index in planned and bool(history.steps)
-                kind, text = "assistant", "" if is_old_plan else _remarks(history, index)
-            elif event and not self._holds_good(history, event, newest.get(event.action.key)):
-                continue
-            if text.strip():
-                passages = history.passages(index, text)
-                tokens = (
-                    history.weights[index].text_size
-                    * len(text)
-                    // max(len(message.text), len(text))
-                )
-                if message.calls:
-                    tokens = history.scale.count(text)
-                yield Source(
-                    index, kind, passages, tokens, None if message.text.startswith(text) else text
-                )
-
-    def _holds_good(self, history: History, event: Event, newest: int | None) -> bool:
-        """Whether a result may be quoted as it is. A file that was read is quoted from its view."""
-        action = event.action
-        if action.purpose == "plan" or event.result in history.repeats:
-            return False
-        if event.result != newest and (action.effects or action.purpose == "command"):
-            return False
-        for effect in action.effects:
-            if effect.kind == "read" and not history.failed(event):
-                return False
-            if (self.files.file(effect.subject).changed or 0) > event.reply:
-                return False
-        return True
-
-    def _views(self, history: History) -> Iterator[Source]:
-        files: Sequence[File] = self.files.newest_first()
-        for file in files:
-            for view in file.views:
-                if view.text.strip():
-                    passages, tokens = history.scale.passages(view.text)
-                    yield Source(view.index, "file", passages, tokens, view.text, file.path, view)
-
-
-def _remarks(history: History, index: int) -> str:
-    """A reply's words, and those of its calls that no file or plan holds."""
-    message, actions = history.messages[index], history.actions(index)
-    if not message.calls:
-        carried_out = actions and index + 1 in history.results and actions[0].effects
-        return message.text[: actions[0].start] if carried_out else message.text
-    pairs = zip(message.calls, actions, strict=True)
-    calls = [f"\n{c.name} {c.arguments}" for c, a in pairs if a.purpose == "work" and not a.effects]
-    return "".join([message.text, *calls])
 
 
 def _answer(history: History, index: int) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 
 from leadline.fit.layout import FENCE_TOKENS, Quote
 from leadline.fit.policy import Policy
-from leadline.fit.recall.corpus import Corpus, Source
+from leadline.fit.recall.corpus import Corpus
 from leadline.fit.recall.said import correction
+from leadline.fit.recall.sources import Source
 from leadline.fit.recall.view import InView
 from leadline.fit.scene import Scene
 from leadline.fit.shrink.cuts import Span

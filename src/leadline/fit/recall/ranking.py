@@ -71,6 +71,16 @@ def _users_first(scene: Scene, corpus: Corpus, scores: Scores) -> tuple[Scores, 
     return scores * weights + np.repeat(echo, lengths) * is_best, weights
 
 
+def instruction_before(history: History, stop: int) -> str:
+    """The newest order that is more than an acknowledgement."""
+    turn = history.turn_of(stop - 1)
+    orders = [
+        index for index in history.orders[max(0, turn - 1 - _TURNS_BACK) : turn] if index < stop
+    ]
+    told = [index for index in orders if not history.is_acknowledgement(index)]
+    return question_of(history.words(told[-1])) if told else ""
+
+
 def step_query(history: History, unit: Unit) -> str:
     """What the agent said and did in a step, and the end of what came back."""
     parts = []

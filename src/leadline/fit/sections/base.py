@@ -40,7 +40,7 @@ class Draft:
     @property
     def corpus(self) -> Corpus:
         if self._corpus is None:
-            self._corpus = Corpus(self.scene)
+            self._corpus = Corpus.of(self.scene)
         return self._corpus
 
     def again(self) -> "Draft":

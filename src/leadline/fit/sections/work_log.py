@@ -4,7 +4,6 @@ As the run grows, repeated calls share a line, old lines become a count, and the
 read gets shorter. The changed files go last.
 """
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 
@@ -12,6 +11,7 @@ from leadline.fit import lines, wording
 from leadline.fit.history import Event
 from leadline.fit.history.shell import ANY_FILE
 from leadline.fit.layout import FENCE_TOKENS, Quote
+from leadline.fit.recall.sources import is_repeatable
 from leadline.fit.scene import Scene
 from leadline.fit.sections.base import Claim, Draft, SectionWriter
 
@@ -31,7 +31,7 @@ def _names_size(first_seen: dict[str, int], scene: Scene) -> int:
 
 def _claim(scene: Scene) -> Claim:
     history, policy = scene.history, scene.policy
-    calls = bisect_left(history.events, scene.newest.start, key=lambda event: event.reply)
+    calls = scene.event_count
     if not calls:
         return Claim()
     changed = min(_names_size(history.first_changed, scene), scene.share(policy.changed_files))
@@ -41,7 +41,7 @@ def _claim(scene: Scene) -> Claim:
 
 def _write(draft: Draft, tokens: int) -> None:
     history, corpus, count = draft.history, draft.corpus, draft.history.scale.count
-    events = [event for event in corpus.events if _needs_a_line(draft, event)]
+    events = [event for event in draft.scene.events if _needs_a_line(draft, event)]
     if not events:
         return
     files = [file for file in corpus.files.newest_first() if file.path != ANY_FILE]
@@ -90,9 +90,9 @@ def _lines(draft: Draft, events: list[Event], tokens: int) -> tuple[list[Quote],
     """The lines that fit, most telling first, and the calls that get none."""
     alike: dict[tuple[int, int], list[Event]] = {}
     for event in events:
-        # Calls with no subject, such as "next page", are alike only if their results are.
-        is_repeatable = event.action.effects or event.action.purpose != "work"
-        result = 0 if is_repeatable or event.result is None else draft.history.keys[event.result]
+        result = (
+            0 if is_repeatable(event) or event.result is None else draft.history.keys[event.result]
+        )
         alike.setdefault((event.action.key, result), []).append(event)
     ranked = sorted(alike.values(), key=lambda same: (_rank(draft, same[-1]), -same[-1].reply))
     told, untold, misses = [], [], 0
@@ -136,7 +136,7 @@ def _ending(draft: Draft, event: Event) -> str:
     size = f"{text.count(chr(10)) + 1} lines" if text else "no output"
     if not failed and any(effect.alters for effect in effects) and not lines.verdict(text):
         return "done"
-    if not failed and any((files.file(e.subject).changed or 0) > event.reply for e in effects):
+    if not failed and files.changed_after(event):
         return f"{size}, changed since"
     if len(text) <= _RESULT_CHARACTERS:
         told = text

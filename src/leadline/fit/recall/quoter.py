@@ -1,0 +1,80 @@
+"""The quotes for one unit after the cut: for its turn, or for its step."""
+
+from collections.abc import Callable
+
+from leadline.fit import wording
+from leadline.fit.history import Unit
+from leadline.fit.layout import Quote
+from leadline.fit.recall import ranking
+from leadline.fit.recall.corpus import Corpus
+from leadline.fit.recall.picking import Picker
+from leadline.fit.recall.sources import Source, is_repeatable, of_files
+from leadline.fit.recall.view import InView
+from leadline.fit.recall.working import file_scores
+from leadline.fit.scene import Scene
+from leadline.fit.search import scoring
+from leadline.fit.search.queries import Likeness
+
+Bundles = list[list[Quote]]
+
+
+class Quoter:
+    def __init__(
+        self, scene: Scene, corpus: Corpus, unit: Unit, in_view: Callable[[], InView]
+    ) -> None:
+        self._scene, self._history, self._corpus = scene, scene.history, corpus
+        self._unit, self._in_view = unit, in_view
+        self._since = [e for e in scene.history.events[scene.event_count :] if e.reply < unit.stop]
+        self._files = (
+            corpus.files.after(scene.history, self._since) if self._since else corpus.files
+        )
+
+    def for_turn(self, asker: int, tokens: int, likeness: Likeness | None) -> Bundles:
+        return self._picked(ranking.for_turn(self._scene, self._corpus, asker, likeness), tokens)
+
+    def for_step(self, tokens: int) -> tuple[str, Bundles]:
+        """A title and its quotes. A step that changed a file gets that file's text as it now is."""
+        if bundles := self._changed_files(tokens):
+            return wording.WORKING_SET, bundles
+        return wording.RECALLED, self._picked(
+            ranking.for_step(self._scene, self._corpus, self._unit), tokens
+        )
+
+    def _changed_files(self, tokens: int) -> Bundles:
+        history, unit = self._history, self._unit
+        effects = [
+            e for event in self._since if event.reply >= unit.start for e in event.action.effects
+        ]
+        files = {
+            (file := self._files.file(e.subject)).path: file for e in effects if e.kind == "edit"
+        }
+        corpus = Corpus(history, of_files(history, files.values()), self._files, {}, [])
+        if not corpus.sources:
+            return []
+        queries = [
+            ranking.instruction_before(history, unit.stop),
+            ranking.step_query(history, unit),
+        ]
+        scores = file_scores(history, corpus, dict.fromkeys(files, 1), queries)
+        places = scoring.descending(scores, self._scene.policy.weakest_file_quote)
+        return Picker(self._scene, corpus, tokens, self._in_view()).pick(places)
+
+    def _picked(self, places: list[int], tokens: int) -> Bundles:
+        if not places:
+            return []
+        return Picker(self._scene, self._corpus, tokens, self._in_view(), self._is_outdated).pick(
+            places
+        )
+
+    def _is_outdated(self, source: Source, text: str) -> bool:
+        """Whether the calls since the cut have replaced a passage."""
+        if source.view:
+            views = self._files.file(source.path).views
+            return not any(text in v.text and v.changes == source.view.changes for v in views)
+        if source.kind == "user":
+            return False
+        if event := self._history.results.get(source.index):
+            again = any(later.action.key == event.action.key for later in self._since)
+            if (again and is_repeatable(event)) or self._files.changed_after(event):
+                return True
+        return self._files.is_outdated(text, source.index)
