@@ -1,12 +1,14 @@
 """One compaction: the room is handed out to the sections, and they write."""
 
+from collections import Counter
+
 from msgspec import Struct
 
 from leadline.fit.layout import Layout
 from leadline.fit.recall.corpus import Corpus
 from leadline.fit.recall.excerpts import Excerpts
 from leadline.fit.scene import Scene
-from leadline.fit.sections import SECTIONS, recent
+from leadline.fit.sections import SECTIONS, recent, working_set
 from leadline.fit.sections.base import Claim, Draft
 
 _WORTH_ANOTHER_PASS = 48
@@ -48,19 +50,9 @@ def lay_out(scene: Scene, tokens: int, excerpts: Excerpts) -> tuple[Layout, Corp
     """The messages before the cut, in at most `tokens`."""
     tokens -= marker_room(scene)
     grants = _grants(_claims(scene), tokens)
-    first = draft = _written(Draft(scene, excerpts), grants, tokens)
-    if tokens - draft.tokens > _WORTH_ANOTHER_PASS and draft.blocks:
-        # Each section now gets only what it used, and the recent turns get the rest.
-        used = [sum(b.tokens for b in first.blocks if b.section == s.name) for s in SECTIONS]
-        exact = [
-            grant if section.holds else min(grant, n and n + _WORTH_ANOTHER_PASS)
-            for section, grant, n in zip(SECTIONS, grants, used, strict=True)
-        ]
-        draft = _written(first.again(), exact, tokens)
-    elif tokens - draft.tokens > _WORTH_ANOTHER_PASS:
-        draft = _written(
-            first.again(), [g * s.holds for s, g in zip(SECTIONS, grants, strict=True)], tokens
-        )
+    draft = _written(Draft(scene, excerpts), grants, tokens)
+    if tokens - draft.tokens > _WORTH_ANOTHER_PASS:
+        draft = _written(draft.again(), _as_used(draft, grants), tokens)
     history = scene.history
     sizes = (
         history.size(i) - (draft.held[i].tokens if i in draft.held else 0)
@@ -85,12 +77,23 @@ def _grants(claims: list[Claim], tokens: int) -> list[int]:
     return grants
 
 
+def _as_used(draft: Draft, grants: list[int]) -> list[int]:
+    """Each section of blocks gets only what it used, so that the recent turns get the rest."""
+    used = Counter[str]()
+    for block in draft.blocks:
+        used[block.section] += block.tokens + _WORTH_ANOTHER_PASS
+    pairs = zip(SECTIONS, grants, strict=True)
+    return [grant if each.holds else min(grant, used[each.name]) for each, grant in pairs]
+
+
 def _written(draft: Draft, grants: list[int], tokens: int) -> Draft:
     pairs = list(zip(SECTIONS, grants, strict=True))
     for_blocks = sum(grant for section, grant in pairs if not section.holds)
     for section, grant in sorted(pairs, key=lambda pair: not pair[0].holds):
         if section is recent.SECTION:
             grant = tokens - for_blocks - draft.tokens
+        elif section is working_set.SECTION and grant:  # It writes last, and takes what is left.
+            grant = tokens - draft.tokens if draft.is_second else grant
         if grant > 0:
             draft.section = section.name
             section.write(draft, grant)

@@ -120,8 +120,7 @@ class Compactor:
             references.references(history, askers[0], most) if askers and policy.recall else []
         )
         state = replay(whole)
-        cut = state.compacted.middle if state.compacted else 0
-        if referred and referred[0].index < cut:
+        if referred and referred[0].index < state.cut:
             state = replay(whole, references.cost(history, referred))
         if state.size > room:
             return None
@@ -183,7 +182,7 @@ class Compactor:
             )
         spare = scene.room - state.size + sum(tokens for _, tokens in state.restored)
         blocks += Tail(compaction, self._quotes, excerpts, aids.likeness).blocks(
-            spare + state.referred, newest=not answered
+            spare, newest=not answered
         )
         return render(history, held, blocks, scene.cut)
 

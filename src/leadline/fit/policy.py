@@ -14,7 +14,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     """Sections to leave out, to measure what each is worth."""
 
     # When to compact, and how far.
-    low_mark: float = 0.42
+    low_mark: float = 0.38
     """A compaction keeps this much. More costs more prefill, as the next one comes sooner."""
     high_mark: float = 0.75
     """It may keep this much, if the sections need it."""
@@ -22,10 +22,13 @@ class Policy(Struct, frozen=True, kw_only=True):
     """Or this much, to keep the instruction, the rules and the plan whole."""
     most_headroom: float = 0.1
     """It comes early, at a reply's end, if less than this is left for the next message."""
+    least_headroom: float = 0.04
     headroom_decay: float = 0.9
     """The next message is expected to be as large as recent ones, which fade at this rate."""
     beside_giant: float = 0.4
     """What the sections keep beside a new message that is too large to stay whole."""
+    least_for_giant: float = 0.75
+    """That message gets at least this much of the rest, ahead of quotes."""
     agent_units: int = 16
     """A conversation is an agent's while one of this many newest units made a call."""
 
@@ -46,13 +49,13 @@ class Policy(Struct, frozen=True, kw_only=True):
     """An agent's newest orders may take this much, to stay whole."""
     rules: float = 0.4
     plan: float = 0.3
-    work_log: float = 0.08
+    work_log: float = 0.05
     changed_files: float = 0.25
     """The names of changed files may take this much."""
     newest_reply: float = 0.6
     writings: float = 0.2
-    working_set: float = 0.15
-    least_recent: float = 0.1
+    working_set: float = 0.22
+    least_recent: float = 0.05
     largest_recent_step: float = 0.6
     """One step may take this much of the recent turns' room."""
     least_claim: int = 160
@@ -69,10 +72,11 @@ class Policy(Struct, frozen=True, kw_only=True):
     # Quotes.
     quote_share: float = 0.14
     least_quote_tokens: int = 200
+    most_quote_share: float = 0.25
     most_quote_tokens: int = 1000
-    step_quote_share: float = 0.03
+    step_quote_share: float = 0.05
     """An agent's steps are many, so each gets less than a chat's turn."""
-    lasting_quotes: float = 0.05
+    lasting_quotes: float = 0.07
     """The quotes of an agent's earlier steps stay, in this much, so that the cache holds."""
     lasting_steps: int = 48
     """Only this many steps after a compaction have quotes that stay."""
@@ -94,5 +98,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     """A message or a list up to this size is quoted whole."""
     whole_turn_tokens: int = 420
     """So is a user's turn, up to this size."""
-    step_evidence: float = 2.5
-    """A passage must hold this many rare words' worth of an agent's step to be quoted for it."""
+    step_coverage: float = 0.5
+    """A passage is quoted for a step if it holds this share of what the agent said in it."""
+    most_holders: int = 3
+    """Or a name from the step that no more than this many passages hold."""
+    most_step_quotes: int = 2

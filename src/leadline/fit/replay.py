@@ -16,30 +16,41 @@ from leadline.fit.layout import FENCE_TOKENS
 from leadline.fit.scene import Scene
 from leadline.fit.shrink.message import level
 
+Allowances = tuple[tuple[int, int], ...]
+"""Messages' indexes, each with a number of tokens."""
+
+
+class QuoteRoom(Struct, frozen=True, gc=False):
+    newest: int = 0
+    """The most that one turn's or step's quotes take."""
+    lasting: int = 0
+    """The room for an agent's earlier quotes, which stay so that the prompt cache holds."""
+
 
 class State(Struct, frozen=True, gc=False):
     compacted: Unit | None = None
     """The unit at whose reply the last compaction fell."""
     frozen: int = 0
     """The room of that compaction's layout."""
-    capacity: int = 0
-    """The room beside the quotes, once there has been a compaction."""
+    quotes: QuoteRoom = QuoteRoom()
     size: int = 0
     """The most that the prompt takes, besides the head and the quotes."""
     thinking: int = 0
     """The part of `size` that the next user message takes away."""
     expected: float = 0
     """How large the next incoming messages are likely to be."""
-    caps: tuple[tuple[int, int], ...] = ()
-    """The newest unit's messages that must be shrunk, and to what. A cap of 0 leaves one out."""
-    restored: tuple[tuple[int, int], ...] = ()
+    restored: Allowances = ()
     """Results since the cut that stand for an evicted one, and the room to bring that back."""
-    referred: int = 0
-    """The part of `size` that is for what the newest turn refers to."""
+    caps: Allowances = ()
+    """The newest unit's messages that must be shrunk, and to what. A cap of 0 leaves one out."""
+
+    @property
+    def cut(self) -> int:
+        return self.compacted.middle if self.compacted else 0
 
 
 def replay(scene: Scene, referred: int = 0) -> State:
-    """The state after the scene's unit, which is the last. It needs `referred` tokens more."""
+    """The state after the scene's unit, which is the last. Its turn needs `referred` tokens more."""
     state = State()
     for unit in scene.history.units:
         checkpoint()
@@ -48,61 +59,68 @@ def replay(scene: Scene, referred: int = 0) -> State:
 
 
 def advance(state: State, unit: Unit, scene: Scene, referred: int = 0) -> State:
-    history, policy = scene.history, scene.policy
+    history, policy, room = scene.history, scene.policy, scene.room
     sums, thoughts = history.sums, history.thoughts
-    thinking = thoughts[unit.middle] - thoughts[unit.start]
-    size = state.size + sums[unit.middle] - sums[unit.start] + thinking
-    thinking += state.thinking
-    capacity = state.capacity or scene.room
-    headroom = min(state.expected, scene.room * policy.most_headroom) if state.compacted else 0
+    thought = thoughts[unit.middle] - thoughts[unit.start]
+    size = state.size + sums[unit.middle] - sums[unit.start] + thought
+    thinking = state.thinking + thought
+    headroom = _headroom(state, scene)
+    full = size + headroom > room - state.quotes.lasting and size - state.frozen > headroom
     # What was cut from a message can be quoted only after a compaction.
-    if state.caps or (size + headroom > capacity and size - state.frozen > headroom):
+    if full or state.caps:
         state = _compacted(state, replace(scene, newest=unit))
-        size, thinking, capacity = state.size, 0, state.capacity
+        size, thinking = state.size, 0
 
     incoming = sums[unit.stop] - sums[unit.middle] + thoughts[unit.stop] - thoughts[unit.middle]
     expected = max(incoming, state.expected * policy.headroom_decay)
     if thinking and history.users(unit.incoming):
         size, thinking = size - thinking, 0
     restored = _restored(state, unit, scene) if history.repeats else ()
-    size += incoming + referred + sum(tokens for _, tokens in restored)
-    if size > capacity:
+    size += incoming + _total(restored)
+    if size + _passing(state, unit, scene) + referred > room - state.quotes.lasting:
         return _squeezed(replace(state, expected=expected), replace(scene, newest=unit), referred)
-    return State(
-        state.compacted,
-        state.frozen,
-        state.capacity,
-        size,
-        thinking,
-        expected,
-        (),
-        state.restored + restored,
-        referred,
+    restored = state.restored + restored
+    return State(state.compacted, state.frozen, state.quotes, size, thinking, expected, restored)
+
+
+def _headroom(state: State, scene: Scene) -> float:
+    """The room that the next messages and their quotes are likely to need."""
+    if state.compacted is None:
+        return 0
+    most = scene.room * scene.policy.most_headroom - state.quotes.newest
+    return state.quotes.newest + min(
+        state.expected, max(most, scene.room * scene.policy.least_headroom)
     )
 
 
-def quote_room(scene: Scene) -> tuple[int, int]:
-    """The most that the newest message's quotes take, and the room for quotes that stay."""
-    policy, room = scene.policy, scene.room
-    if not policy.recall:
-        return 0, 0
-    share = policy.step_quote_share if scene.is_agent else policy.quote_share
-    usual = min(
-        max(int(room * share), policy.least_quote_tokens), policy.most_quote_tokens, room // 4
-    )
-    newest = min(policy.recall_tokens, room // 2) if policy.recall_tokens else usual
-    return newest, int(room * policy.lasting_quotes) * scene.is_agent
+def _passing(state: State, unit: Unit, scene: Scene) -> int:
+    """A turn is sure of room for its quotes. A step's take what is free."""
+    return state.quotes.newest if state.compacted and scene.history.has_order(unit.incoming) else 0
+
+
+def _total(allowances: Allowances) -> int:
+    return sum(tokens for _, tokens in allowances) if allowances else 0
 
 
 def _compacted(state: State, scene: Scene, wanted: Demand | None = None) -> State:
     frozen = (wanted or demand(scene)).usual
-    capacity = max(1, scene.room - sum(quote_room(scene)) * (scene.opening is not None))
-    return State(scene.newest, frozen, capacity, frozen, 0, state.expected)
+    return State(scene.newest, frozen, _quote_room(scene), frozen, 0, state.expected)
 
 
-def _restored(state: State, unit: Unit, scene: Scene) -> tuple[tuple[int, int], ...]:
-    history, cut = scene.history, state.compacted.middle if state.compacted else 0
-    evicted = [i for i in unit.incoming if history.repeats.get(i, cut) < cut]
+def _quote_room(scene: Scene) -> QuoteRoom:
+    policy, room = scene.policy, scene.room
+    if not policy.recall or scene.opening is None:
+        return QuoteRoom()
+    share = policy.step_quote_share if scene.is_agent else policy.quote_share
+    usual = max(int(room * share), policy.least_quote_tokens)
+    usual = min(usual, policy.most_quote_tokens, int(room * policy.most_quote_share))
+    newest = min(policy.recall_tokens, room // 2) if policy.recall_tokens else usual
+    return QuoteRoom(newest, int(room * policy.lasting_quotes) if scene.is_agent else 0)
+
+
+def _restored(state: State, unit: Unit, scene: Scene) -> Allowances:
+    history = scene.history
+    evicted = [i for i in unit.incoming if history.repeats.get(i, state.cut) < state.cut]
     most = int(scene.room * scene.policy.restored) // max(1, len(evicted))
     return tuple((i, min(history.size(history.repeats[i]) + FENCE_TOKENS, most)) for i in evicted)
 
@@ -112,38 +130,35 @@ def _squeezed(state: State, scene: Scene, referred: int) -> State:
     history, unit, room = scene.history, scene.newest, scene.room
     wanted = demand(scene)
     state = _compacted(state, scene, wanted)
-    restored = _restored(state, unit, scene)
-    sizes = {index: history.size(index) for index in unit.incoming}
-    incoming = sum(sizes.values())
-    words = sum(size for index, size in sizes.items() if history.is_order(index))
-    pinned = sum(size for index, size in sizes.items() if history.messages[index].pinned)
+    capacity = room - state.quotes.lasting - _passing(state, unit, scene)
+    incoming = sum(map(history.size, unit.incoming))
     # A person's own words come before all else. A result comes after what is promised.
-    least = wanted.least if words else wanted.promised
-    for extra, restoring in ((referred, restored), (0, ())):
-        total = incoming + extra + sum(tokens for _, tokens in restoring)
-        if total + (wanted.least if extra else least) <= room:
-            frozen = min(
-                wanted.usual, max(state.capacity - total, min(wanted.promised, room - total))
-            )
-            return replace(
-                state, frozen=frozen, size=frozen + total, restored=restoring, referred=extra
-            )
+    least = wanted.least if history.has_order(unit.incoming) else wanted.promised
+    for extra, restored in ((referred, _restored(state, unit, scene)), (0, ())):
+        size = incoming + _total(restored)
+        if least + size + extra <= room:
+            promised = min(wanted.promised, room - size - extra)
+            frozen = min(wanted.usual, max(promised, capacity - size - extra))
+            return replace(state, frozen=frozen, size=frozen + size, restored=restored)
+    return _shrunk(state, scene, wanted, capacity)
 
+
+def _shrunk(state: State, scene: Scene, wanted: Demand, capacity: int) -> State:
+    history, room, messages = scene.history, scene.room, scene.history.messages
+    sizes = {index: history.size(index) for index in scene.newest.incoming}
     floors = {index: history.floor(index) for index in sizes}
     if wanted.least + sum(floors.values()) > room:
         for index in sizes:
-            if history.messages[index].role == "system" and not history.messages[index].pinned:
+            if messages[index].role == "system" and not messages[index].pinned:
                 floors[index] = sizes[index] = 0
-    if words + wanted.least + sum(n for i, n in floors.items() if not history.is_order(i)) <= room:
-        floors |= {index: size for index, size in sizes.items() if history.is_order(index)}
-    beside = int(room * scene.policy.beside_giant)
-    frozen = (
-        min(wanted.usual, beside)
-        if words > room - wanted.least
-        else max(wanted.promised, min(wanted.usual, max(beside, wanted.usual if not pinned else 0)))
-    )
+    # The user's words are cut last. A shrunk result leaves the layout as a server may have read it.
+    with_words = floors | {index: sizes[index] for index in sizes if history.is_order(index)}
+    if wanted.least + sum(with_words.values()) <= room:
+        floors, frozen = with_words, wanted.usual
+    else:
+        frozen = min(wanted.usual, int(room * scene.policy.beside_giant))
     frozen = max(wanted.least, min(frozen, room - sum(floors.values())))
-    total = max(state.capacity - frozen, (room - frozen) * 3 // 4)
-    caps = level(list(sizes.values()), list(floors.values()), total)
-    shrunk = tuple((i, cap) for i, cap in zip(sizes, caps, strict=True) if cap < history.size(i))
-    return replace(state, frozen=frozen, size=frozen + sum(caps), caps=shrunk)
+    total = max(capacity - frozen, int((room - frozen) * scene.policy.least_for_giant))
+    caps = dict(zip(sizes, level(list(sizes.values()), list(floors.values()), total), strict=True))
+    shrunk = tuple((index, cap) for index, cap in caps.items() if cap < history.size(index))
+    return replace(state, frozen=frozen, size=frozen + sum(caps.values()), caps=shrunk)

@@ -44,6 +44,10 @@ class Scene(Struct, frozen=True):
         """The calls whose results come before the cut."""
         return self.history.events[: self.event_count]
 
+    def newest_events(self) -> dict[int, Event]:
+        """For each action's key, the last call that got a result of its own."""
+        return {e.action.key: e for e in self.events if e.result not in self.history.repeats}
+
     @property
     def event_count(self) -> int:
         return bisect_left(self.history.events, self.newest.start, key=lambda event: event.reply)

@@ -5,7 +5,7 @@ from functools import partial
 from sys import getsizeof
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from leadline.fit import wording
 from leadline.fit.cache import Cache
@@ -15,7 +15,7 @@ from leadline.fit.recall.corpus import Corpus
 from leadline.fit.recall.excerpts import Excerpts
 from leadline.fit.recall.quoter import Quoter
 from leadline.fit.recall.view import InView
-from leadline.fit.replay import State, quote_room
+from leadline.fit.replay import State
 from leadline.fit.scene import Scene
 from leadline.fit.search.queries import Likeness
 
@@ -74,7 +74,7 @@ class Tail:
         """`spare` is the free room. With `newest`, the last unit still waits for its reply."""
         history = self._history
         blocks = list(self._restored())
-        most, lasting = quote_room(self._scene)
+        most, lasting = astuple(self._compaction.state.quotes)
         if not most or not self._compaction.layout.hidden:
             return blocks
         key, units = self._compaction.key, self._compaction.units

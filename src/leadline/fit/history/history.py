@@ -124,6 +124,9 @@ class History:
     def is_order(self, index: int) -> bool:
         return _holds(self.orders, index)
 
+    def has_order(self, indexes: range) -> bool:
+        return bisect_left(self.orders, indexes.start) < bisect_left(self.orders, indexes.stop)
+
     def is_step(self, unit: Unit) -> bool:
         return _holds(self.steps, unit.start)
 

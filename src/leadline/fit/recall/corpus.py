@@ -117,7 +117,9 @@ class Corpus:
                 terms = history.scale.terms.sought(
                     said[:_CORRECTION_CHARACTERS] + _answer(history, index)
                 )
-                found.append((index, [t for t in set(terms) if self.index.holding(t) <= most]))
+                found.append(
+                    (index, [t for t in set(terms) if len(self.index.holders_of(t)) <= most])
+                )
         return found
 
 

@@ -1,8 +1,9 @@
 """Turning ranked passages into quotes: whole thoughts, each with whatever corrects it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
+from leadline.fit.history.signs import sentences
 from leadline.fit.layout import FENCE_TOKENS, Quote
 from leadline.fit.policy import Policy
 from leadline.fit.recall.corpus import Corpus
@@ -36,10 +37,11 @@ class Picker:
         self._spans: dict[int, tuple[Source, list[Span]]] = {}
         self._corrections: dict[int, list[Quote]] = {}
         self._seen: set[str] = set()
+        self._sought: list[str] = []
 
-    def pick(self, places: Iterable[int]) -> list[list[Quote]]:
+    def pick(self, places: Iterable[int], question: str = "") -> list[list[Quote]]:
         """Bundles of quotes, best first."""
-        misses = 0
+        misses, self._sought = 0, self._history.scale.terms.sought(question)
         for place in places:
             source, start, stop = self._corpus.locate(place)
             if self._is_worth_it(source, start, stop) and not self._take(source, start, stop):
@@ -69,6 +71,19 @@ class Picker:
         is_current = source.kind in ("user", "file")
         return is_current or not self._corpus.files.is_outdated(passage, source.index)
 
+    def _forms(self, text: str, source: Source, start: int, stop: int) -> Iterator[Span]:
+        """The ways to quote a passage, longest first. Only the best one shrinks to a sentence."""
+        yield _thought(text, source, start, stop, self._policy)
+        yield start, stop
+        if self._sought and not self._spans:
+            searchable = self._history.scale.terms.searchable
+            best = max(
+                sentences(text[start:stop]),
+                key=lambda s: sum(t in searchable(s) for t in self._sought),
+            )
+            at = text.index(best, start)
+            yield at, at + len(best)
+
     def _take(self, source: Source, start: int, stop: int) -> bool:
         history, corpus, count = self._history, self._corpus, self._history.scale.count
         text, taken = corpus.text(history, source), self._taken(source)
@@ -80,9 +95,7 @@ class Picker:
                 added += correction(history, corpus, index, self._policy)
         known = {quote for quotes in self._corrections.values() for quote in quotes}
         extra = sum(quote.size(count) for quote in added if quote not in known)
-        for span in dict.fromkeys(
-            [_thought(text, source, start, stop, self._policy), (start, stop)]
-        ):
+        for span in self._forms(text, source, start, stop):
             joined = _merged([*taken, span])
             cost = extra
             for sign, spans in ((1, set(joined) - set(taken)), (-1, set(taken) - set(joined))):

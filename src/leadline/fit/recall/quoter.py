@@ -13,7 +13,7 @@ from leadline.fit.recall.view import InView
 from leadline.fit.recall.working import file_scores
 from leadline.fit.scene import Scene
 from leadline.fit.search import scoring
-from leadline.fit.search.queries import Likeness
+from leadline.fit.search.queries import Likeness, question_of
 
 Bundles = list[list[Quote]]
 
@@ -30,7 +30,8 @@ class Quoter:
         )
 
     def for_turn(self, asker: int, tokens: int, likeness: Likeness | None) -> Bundles:
-        return self._picked(ranking.for_turn(self._scene, self._corpus, asker, likeness), tokens)
+        places = ranking.for_turn(self._scene, self._corpus, asker, likeness)
+        return self._picked(places, tokens, question_of(self._history.words(asker)))
 
     def for_step(self, tokens: int) -> tuple[str, Bundles]:
         """A title and its quotes. A step that changed a file gets that file's text as it now is."""
@@ -59,11 +60,11 @@ class Quoter:
         places = scoring.descending(scores, self._scene.policy.weakest_file_quote)
         return Picker(self._scene, corpus, tokens, self._in_view()).pick(places)
 
-    def _picked(self, places: list[int], tokens: int) -> Bundles:
+    def _picked(self, places: list[int], tokens: int, question: str = "") -> Bundles:
         if not places:
             return []
         return Picker(self._scene, self._corpus, tokens, self._in_view(), self._is_outdated).pick(
-            places
+            places, question
         )
 
     def _is_outdated(self, source: Source, text: str) -> bool:

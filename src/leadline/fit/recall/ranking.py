@@ -1,5 +1,7 @@
 """Which passages the newest turn or step needs. Where none is a strong match, it gets none."""
 
+import re
+
 import numpy as np
 
 from leadline.fit.history import History, Unit
@@ -7,13 +9,24 @@ from leadline.fit.lines import unwrapped
 from leadline.fit.recall.corpus import Corpus
 from leadline.fit.scene import Scene
 from leadline.fit.search import scoring
-from leadline.fit.search.queries import Likeness, in_turns, queries, question_of
+from leadline.fit.search.queries import (
+    QUESTION_CHARACTERS,
+    Likeness,
+    in_turns,
+    queries,
+    question_of,
+)
 from leadline.fit.search.scoring import Scores
 
 _TURNS_BACK = 3
 _ENOUGH_RARE_WORDS = 1.5
 """A passage with this many rare words of a long question matches, whatever else it lacks."""
 _RESULT_CHARACTERS = 600
+_NAME = re.compile(
+    r"\b(?:[A-Za-z0-9]+(?:[_-][A-Za-z0-9]+)+|[A-Z]?[a-z]+[A-Z]\w+|[A-Za-z]*\d{3,}\w*)"
+)
+"""An identifier or an id."""
+_NAMES_A_STEP = 8
 
 
 def questions_of(history: History, index: int) -> list[str]:
@@ -31,7 +44,7 @@ def for_turn(scene: Scene, corpus: Corpus, index: int, likeness: Likeness | None
     texts = corpus.passage_texts(history) if likeness else []
     for question in questions_of(history, index) if corpus.sources else ():
         alike = likeness.scores(question, texts) if likeness else ()
-        for query in dict.fromkeys([*queries(question), question]):
+        for query in [*queries(question), *[question] * (len(question) > QUESTION_CHARACTERS)]:
             match = corpus.index.match(history.scale.terms.sought(query))
             rankings.append(_strong(scene, corpus, match, np.array(alike)))
     return in_turns(rankings)
@@ -98,10 +111,19 @@ def step_query(history: History, unit: Unit) -> str:
 
 
 def for_step(scene: Scene, corpus: Corpus, unit: Unit) -> list[int]:
-    history = scene.history
+    """The passages that hold a rare name from the step, or most of what the agent said in it."""
+    history, policy = scene.history, scene.policy
     if not corpus.sources:
         return []
-    sought = list(dict.fromkeys(history.scale.terms.sought(step_query(history, unit))))
-    match = corpus.index.match(sought)
-    scores = match.own * (match.covered >= scene.policy.step_evidence)
-    return scoring.descending(scores, scene.policy.weakest_step_quote)
+    query, sought = step_query(history, unit), history.scale.terms.sought
+    whole = corpus.index.match(list(dict.fromkeys(sought(query))))
+    scores = np.zeros(corpus.index.size)
+    for name in list(dict.fromkeys(reversed(_NAME.findall(query))))[:_NAMES_A_STEP]:
+        holders = corpus.index.holders_of(history.scale.terms.searchable(name))
+        if len(holders) <= policy.most_holders:
+            scores[holders] += whole.own[holders] / max(1, len(holders))
+    for index in unit.reply:
+        said = corpus.index.match(sought(question_of(history.messages[index].text)))
+        if said.coverage >= policy.step_coverage and said.covered.max() >= _ENOUGH_RARE_WORDS:
+            scores += said.own * (said.covered == said.covered.max())
+    return scoring.descending(scores, policy.weakest_step_quote)[: policy.most_step_quotes]

@@ -34,9 +34,7 @@ def of_files(history: History, files: Iterable[File]) -> Iterator[Source]:
 
 def of_messages(scene: Scene, files: Files) -> Iterator[Source]:
     history = scene.history
-    newest = {
-        event.action.key: event for event in scene.events if event.result not in history.repeats
-    }
+    newest = scene.newest_events()
     checklists = {
         plan.index for plan in history.plans if not plan.kind and scene.last(history.steps)
     }

@@ -8,6 +8,11 @@ from typing import Protocol
 QUESTION_CHARACTERS = 400
 _LONG_SENTENCE, _LAST_WORDS = 200, 90
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_MANNER = re.compile(
+    r"(?i)\b(?:answer|reply|respond)(?: (?:me|only|with|in|as|just|a|an|one|the|few|single|short))*"
+    r" (?:words?|sentences?|phrase|briefly|concisely)\b"
+)
+"""Says how to answer, and not what about."""
 
 
 class Likeness(Protocol):
@@ -32,7 +37,7 @@ def queries(question: str) -> list[str]:
     """A long turn asks in its first or last lines. Each end is a query of its own, so that pasted
     text at one end can't drown the question at the other."""
     if len(question) <= QUESTION_CHARACTERS:
-        return [question] if question else []
+        return [_MANNER.sub(" ", question)] if question else []
     first = _sentences(question[:QUESTION_CHARACTERS])[:4]
     last = _sentences(question[-QUESTION_CHARACTERS:])[-4:]
     asked = [s for s in dict.fromkeys(first + last) if s.endswith(("?", "？"))]

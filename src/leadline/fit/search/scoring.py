@@ -38,7 +38,7 @@ class Match(Struct, frozen=True):
     own: Scores
     """Its score, where the best is 1."""
     covered: Scores
-    """The summed rarity of the terms that it holds, where the rarest term is 1."""
+    """The summed rarity of the terms and phrases that it holds, where the rarest term is 1."""
     coverage: float
     """The share of the query that the best passage holds."""
 
@@ -55,9 +55,11 @@ class Index:
         self._damping = _K1 * (1 - _B + _B * lengths / max(1, len(joined) / max(total, 1) - 1))
         self.bytes = 4 * len(joined) + 16 * total
 
-    def holding(self, term: str) -> int:
-        """How many passages hold a term."""
-        return len(np.unique(self._holders(term, self._starts(term[0]))))
+    def holders_of(self, term: str) -> NDArray[np.intp]:
+        """The places of the passages that hold a term, or a run of terms."""
+        return np.unique(
+            self._holders(term, self._starts(term[0])) if term else np.zeros(0, np.intp)
+        )
 
     def match(self, sought: Sequence[str]) -> Match:
         sought, total = sought[-_MOST_TERMS:], self.size
@@ -74,14 +76,16 @@ class Index:
                 own[found] += weight * (_K1 + 1) * times / (times + self._damping[found])
                 covered[found] += weight
             possible += rarity.get(term, share * _UNSEEN * rarest)
+        phrases = np.zeros(total)
         for a, b in dict.fromkeys(pairwise(sought)):
             if a in rarity and b in rarity:
                 phrase = a + (b[1:] if a[1:] == b[0] else b)  # Pairs of characters overlap.
                 found = self._holders(phrase, starts[a[0]])
                 own[found] += _PHRASE_BONUS * min(rarity[a], rarity[b])
+                phrases[found] += _PHRASE_BONUS * min(rarity[a], rarity[b])
         if not rarity or (total > _FEW_PASSAGES and covered.max() < _COMMONPLACE):
             return Match(np.zeros(total), np.zeros(total), 0)
-        return Match(own / own.max(), covered / rarest, float(covered.max() / possible))
+        return Match(own / own.max(), (covered + phrases) / rarest, float(covered.max() / possible))
 
     def _starts(self, character: str) -> NDArray[np.intp]:
         return np.asarray((self._codes == ord(character)).nonzero()[0])

@@ -27,6 +27,7 @@ class Draft:
         self.blocks: list[Block] = []
         self.section = ""
         """The name of the section that is writing."""
+        self.is_second = False
         self._excerpts = excerpts
         self._corpus: Corpus | None = None
 
@@ -46,7 +47,7 @@ class Draft:
     def again(self) -> "Draft":
         """An empty draft for the same scene."""
         draft = Draft(self.scene, self._excerpts)
-        draft._corpus = self._corpus
+        draft._corpus, draft.is_second = self._corpus, True
         return draft
 
     def in_view(self) -> InView:

@@ -1,5 +1,7 @@
 """The units before the newest reply, as many as the room holds. Spare room comes here."""
 
+from leadline.fit.history import Event
+from leadline.fit.recall.sources import is_repeatable
 from leadline.fit.scene import Scene
 from leadline.fit.sections.base import Claim, Draft, SectionWriter
 
@@ -13,6 +15,7 @@ def _claim(scene: Scene) -> Claim:
 
 def _write(draft: Draft, tokens: int) -> None:
     history, largest = draft.history, int(tokens * draft.policy.largest_recent_step)
+    newest = draft.scene.newest_events()
     for number in reversed(range(history.units_before(draft.scene.newest.start))):
         unit = history.units[number]
         whole = draft.cost(unit.indexes, history.size)
@@ -28,9 +31,23 @@ def _write(draft: Draft, tokens: int) -> None:
         least = min(whole, least + _STUB_TOKENS * len(results))
         if least > tokens:
             return
-        allowed = whole if whole <= min(tokens, largest) else min(tokens, max(least, largest))
+        outdated = bool(results) and all(
+            _is_replaced(history.results[index], newest) for index in results
+        )
+        allowed = (
+            least
+            if outdated
+            else whole
+            if whole <= min(tokens, largest)
+            else min(tokens, max(least, largest))
+        )
         used = draft.hold(others, allowed)
         tokens -= used + draft.hold(results, allowed - used, fresh=True)
+
+
+def _is_replaced(event: Event, newest: dict[int, Event]) -> bool:
+    """Whether the same call was made again later, and gave a newer result."""
+    return is_repeatable(event) and newest.get(event.action.key, event) is not event
 
 
 SECTION = SectionWriter("recent", "it is recent", _claim, _write, holds=True, promised=False)
