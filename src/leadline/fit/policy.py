@@ -88,6 +88,9 @@ class Policy(Struct, frozen=True, kw_only=True):
     weakest_step_quote: float = 0.6
     weakest_quote: float = 0.3
     """A passage that scores less than this share of the best is not quoted."""
+    weakest_between_peers: float = 0.3
+    sureness: float = 0.3
+    """That share rises by this much if the best passage holds the whole question."""
     least_coverage: float = 0.2
     """The best passage must hold this share of a question's words, weighed by their rarity."""
     assistant_weight: float = 0.4
@@ -102,4 +105,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     """A passage is quoted for a step if it holds this share of what the agent said in it."""
     most_holders: int = 3
     """Or a name from the step that no more than this many passages hold."""
+    steps_after_order: int = 2
+    near_tokens: int = 300
+    """A match within this many tokens of the prompt's end needs no quote."""
+    weakest_in_a_run: float = 0.6
     most_step_quotes: int = 2

@@ -1,5 +1,6 @@
 """The messages since the last compaction, and the quotes that they get."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
 from sys import getsizeof
@@ -157,11 +158,19 @@ class Tail:
             replace(block, before=asker is not None, lifetime="step" if asker is None else "turn")
         ]
 
-    def _in_view(self, unit: Unit, earlier: list[Block]) -> InView:
+    def _in_view(self, unit: Unit, earlier: list[Block], near: bool = False) -> InView:
+        """What the prompt shows up to a unit. A small model finds only what is `near` its end."""
         layout, shrunk = self._compaction.layout, dict(self._compaction.state.caps)
+        history = self._history
         whole = [index for index, held in layout.held.items() if held.cut is None]
         whole += [i for i in range(self._scene.cut, unit.stop) if i not in shrunk]
+        if near:
+            start = bisect_left(
+                history.sums, history.sums[unit.middle] - self._scene.policy.near_tokens
+            )
+            texts = [block.text for block in earlier if block.anchor >= start]
+            return InView(history, [index for index in whole if index >= start], texts)
         cuts = [part.text for held in layout.held.values() if held.cut for part in held.cut.parts]
-        # In a chat the best match is repeated beside the question, where a small model finds it.
-        frozen = layout.blocks if self._scene.is_agent else []
-        return InView(self._history, whole, [*cuts, *(block.text for block in (*frozen, *earlier))])
+        return InView(
+            history, whole, [*cuts, *(block.text for block in (*layout.blocks, *earlier))]
+        )

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from leadline.fit.lines import clipped
+
 RECALLED = "Quoted from earlier, for reference"
 SUMMARY = "A summary of what was left out"
 ORDERS = "Earlier the user said"
@@ -21,6 +23,9 @@ CHANGED, READ = "Files changed", "Files read"
 LARGEST = 99_999_999
 """No count in a note is longer than this."""
 
+_CALL_CHARACTERS = 100
+_NO_BRACKETS = str.maketrans("[]", "()")
+"""A label can't be closed from inside."""
 _TITLES = (RECALLED, SUMMARY, ORDERS, PINS, SYSTEM_NOTES, RULES, PLAN, WORK_LOG, WRITINGS)
 _OWN_WORDS = re.compile(
     r"\[(?:About \d+ tokens were left out here|(?:lines? \d+(?:-\d+)?|\d+ more) left out\]"
@@ -49,7 +54,12 @@ def speaker(role: str, turn: int, date: str = "") -> str:
     return f"{role}, turn {turn}, {date}" if date else f"{role}, turn {turn}"
 
 
+def result_of(call: str) -> str:
+    return f"tool {clipped(call, _CALL_CHARACTERS)}".translate(_NO_BRACKETS)
+
+
 def file_part(path: str, lines: tuple[int, int] | None) -> str:
+    path = path.translate(_NO_BRACKETS)
     return f"file {path}, lines {lines[0]}-{lines[1]}" if lines else f"file {path}"
 
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from leadline.conversation import Json, ToolCall
 from leadline.fit.history import plans
 from leadline.fit.history.effects import Effect, patch_effects
-from leadline.fit.history.shell import command_effects, headline
+from leadline.fit.history.shell import PATH, command_effects, headline
 from leadline.fit.lines import clipped, mended
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -22,6 +22,7 @@ _VERB_FIELDS = ("command", "action", "operation", "mode")
 _OLD = frozenset({"old", "search", "find", "before", "original"})
 _NEW = frozenset({"new", "replace", "replacement", "after"})
 _CONTENT = frozenset({"content", "contents", "text", "body", "data"})
+_NO_SUBJECTS = _OLD | _NEW | _CONTENT | {*_COMMANDS, "pattern", "query", "workdir", "cwd"}
 _RANGE = frozenset({"offset", "limit", "range", "start", "end", "line", "lines", "head", "tail"})
 _READS = frozenset({"read", "view", "open", "cat", "get", "fetch", "show", "load", "display"})
 _SEARCHES = frozenset({"grep", "search", "find", "glob", "list", "ls", "tree", "query"})
@@ -99,6 +100,8 @@ def _subject(arguments: Json) -> str:
                 return str(value)
             if "id" in words:
                 identity = identity or f"{name} {value}"
+            elif not words & _NO_SUBJECTS and PATH.fullmatch(str(value)):
+                return str(value)
     return identity
 
 

@@ -32,7 +32,7 @@ from leadline.fit.lines import mended, tells_of_failure
 from leadline.fit.shrink.arguments import least_arguments
 
 _LEAST_USER_TOKENS = 48
-_LEAST_DRAFT_TOKENS = 24
+_LEAST_DRAFT_TOKENS = 40
 _STAND_IN_TOKENS = 120
 """A result that stands in for an earlier one is no longer than this."""
 _UNCHANGED = re.compile(r"(?i)unchanged|not (?:been )?(?:changed|modified)|already (?:been )?read")

@@ -15,7 +15,7 @@ _HERE_DOCUMENT = re.compile(r"(?<!<)<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n")
 _TOKEN = re.compile(
     r"""&&|\|\||\d?>>?&?|[;|\n]|(?:'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|[^\s;|&>])++""", re.S
 )
-_PATH = re.compile(r"[\w~./@+-]*[\w-]\.[A-Za-z]\w*|[\w~.@+-]*/[\w./@+-]*\w|\.\w+|[A-Z]\w*file")
+PATH = re.compile(r"[\w~./@+-]*[\w-]\.[A-Za-z]\w*|[\w~.@+-]*/[\w./@+-]*\w|\.\w+|[A-Z]\w*file")
 _QUOTED_PATH = re.compile(r"""['"]([\w./-]+\.[A-Za-z]\w{0,4})['"]""")
 _SCRIPT_WRITES = re.compile(r"""\bopen\([^()\n]*['"][wa]\+?['"]|write_text\(|writeFileSync\(""")
 _FIRST_LINE = re.compile(r"(\d+),[\d$]+p")
@@ -121,7 +121,7 @@ def _viewing(path: str, pipeline: list[list[str]]) -> Effect:
 
 def _paths(words: list[str]) -> list[str]:
     bare = (word.strip("'\"") for word in words if len(word) < _LONGEST_PATH)
-    return [w for w in bare if _PATH.fullmatch(w) and not w.startswith(("-", "/dev/", "s/"))]
+    return [w for w in bare if PATH.fullmatch(w) and not w.startswith(("-", "/dev/", "s/"))]
 
 
 def _within(folder: str, effect: Effect) -> Effect:

@@ -39,7 +39,8 @@ _CORRECTION = _any_of(
     "改成 改为 换成 算了 取消 やっぱり やめて 変更 대신 취소",
 )
 _WRITING = _any_of(
-    r"""(?:re)?write, draft, compose, translate, (?:ver)?fasse?, schreib\w*, entwurf, écri\w+,
+    r"""(?:^|(?<=[.\x2c!] )|(?<=you )|(?<=me )|(?<=please )|(?<=now ))(?:(?:re)?write|draft|compose),
+    translate, (?:ver)?fasse?, schreib\w*, entwurf, écri\w+,
     rédige\w*, escrib\w+, redacta\w*, scrivi\w*, escrev\w+, schrijf, napisz,
     напиши\w*, составь\w*""",
     "写 起草 書いて 作成 써줘 작성",

@@ -2,8 +2,10 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
+from functools import cache
 from itertools import accumulate
 
+from leadline.conversation.abandon import checkpoint
 from leadline.fit import wording
 from leadline.fit.history import History
 from leadline.fit.history.files import Files
@@ -12,7 +14,7 @@ from leadline.fit.recall.sources import Source, of_files, of_messages
 from leadline.fit.scene import Scene
 from leadline.fit.search.scoring import Index
 
-_MOST_CORRECTIONS = 2
+_MOST_CORRECTIONS, _CORRECTIONS_BACK = 2, 64
 _RARE_SHARE, _RARE_HOLDERS = 0.01, 6
 """A word that so few passages hold ties a correction to what it corrects."""
 _CORRECTION_CHARACTERS = 300
@@ -42,17 +44,18 @@ class Corpus:
         self.firsts = [0, *accumulate(len(s.passages.searchable) for s in self.sources)]
         """The place of each source's first passage."""
         self._dated, self._dates = list(dates), list(dates.values())
-        terms = {date: history.scale.terms.searchable(date) for date in {*self._dates, ""}}
         searchable: list[str] = []
+        terms = cache(history.scale.terms.searchable)
         for source in self.sources:
-            date = terms[self._date(source.index)]
-            searchable += (
-                [p + date for p in source.passages.searchable]
-                if date
-                else source.passages.searchable
+            own, more = (
+                source.passages.searchable,
+                terms(self._date(source.index)) + terms(source.about),
             )
+            searchable += [f"{passage}\1{more}" for passage in own] if more else own
         self.index = Index(searchable)
-        self._corrections = self._find_corrections(history, orders)
+        self._corrections = [index for index in orders if history.signs(index).corrects]
+        self._correcting_terms: dict[int, list[str]] = {}
+        self._rare: dict[str, bool] = {}
         texts = sum(len(source.text or "") for source in self.sources)
         self.bytes = self.index.bytes + texts + _SOURCE_BYTES * len(self.sources)
 
@@ -90,37 +93,46 @@ class Corpus:
         if history.is_order(index) or history.messages[index].role == "assistant":
             role = "user" if history.is_order(index) else "assistant"
             return wording.speaker(role, history.turn_of(index), self._date(index))
-        return history.source_of(index)
+        event = history.results.get(index)
+        return wording.result_of(event.action.label) if event else history.source_of(index)
 
     def said(self, history: History, index: int, text: str) -> Quote:
         return Quote(index, 0, self.speaker(history, index), text)
 
     def corrections_of(self, history: History, quote: Quote) -> list[int]:
         """The later turns that take something back, and share a rare word with a quote."""
-        later = [(index, rare) for index, rare in self._corrections if index > quote.index]
+        later = self._corrections[bisect_right(self._corrections, quote.index) :][
+            -_CORRECTIONS_BACK:
+        ]
         if not later:
             return []
         terms = history.scale.terms.searchable(quote.text + _answer(history, quote.index))
-        linked = [index for index, rare in later if any(term in terms for term in rare)]
+        linked = [
+            index
+            for index in later
+            if any(
+                term in terms and self._is_rare(term) for term in self._correcting(history, index)
+            )
+        ]
         return linked[-_MOST_CORRECTIONS:]
+
+    def _correcting(self, history: History, index: int) -> list[str]:
+        if index not in self._correcting_terms:
+            said = " ".join(each.text for each in history.signs(index).statements if each.corrects)
+            text = said[:_CORRECTION_CHARACTERS] + _answer(history, index)
+            self._correcting_terms[index] = history.scale.terms.sought(text)
+        return self._correcting_terms[index]
+
+    def _is_rare(self, term: str) -> bool:
+        if term not in self._rare:
+            checkpoint()
+            most = max(_RARE_HOLDERS, _RARE_SHARE * self.index.size)
+            self._rare[term] = len(self.index.holders_of(term)) <= most
+        return self._rare[term]
 
     def _date(self, index: int) -> str:
         place = bisect_right(self._dated, index)
         return self._dates[place - 1] if place else ""
-
-    def _find_corrections(self, history: History, orders: list[int]) -> list[tuple[int, list[str]]]:
-        found = []
-        most = max(_RARE_HOLDERS, _RARE_SHARE * self.index.size)
-        for index in orders:
-            if (signs := history.signs(index)).corrects:
-                said = " ".join(each.text for each in signs.statements if each.corrects)
-                terms = history.scale.terms.sought(
-                    said[:_CORRECTION_CHARACTERS] + _answer(history, index)
-                )
-                found.append(
-                    (index, [t for t in set(terms) if len(self.index.holders_of(t)) <= most])
-                )
-        return found
 
 
 def _answer(history: History, index: int) -> str:

@@ -20,7 +20,7 @@ Bundles = list[list[Quote]]
 
 class Quoter:
     def __init__(
-        self, scene: Scene, corpus: Corpus, unit: Unit, in_view: Callable[[], InView]
+        self, scene: Scene, corpus: Corpus, unit: Unit, in_view: Callable[[bool], InView]
     ) -> None:
         self._scene, self._history, self._corpus = scene, scene.history, corpus
         self._unit, self._in_view = unit, in_view
@@ -37,9 +37,17 @@ class Quoter:
         """A title and its quotes. A step that changed a file gets that file's text as it now is."""
         if bundles := self._changed_files(tokens):
             return wording.WORKING_SET, bundles
-        return wording.RECALLED, self._picked(
-            ranking.for_step(self._scene, self._corpus, self._unit), tokens
-        )
+        places = ranking.for_step(self._scene, self._corpus, self._unit)
+        return wording.RECALLED, self._for_the_order(tokens) or self._picked(places, tokens)
+
+    def _for_the_order(self, tokens: int) -> Bundles:
+        """For its first few steps, an order's best matches stay near the prompt's end."""
+        history, unit = self._history, self._unit
+        asked = [i for i in history.orders[history.turn_of(unit.start) - 1 :][:1] if i < unit.start]
+        steps = history.units_before(unit.stop) - history.units_before(asked[0]) if asked else None
+        if steps is None or steps > self._scene.policy.steps_after_order:
+            return []
+        return self.for_turn(asked[0], tokens, None)
 
     def _changed_files(self, tokens: int) -> Bundles:
         history, unit = self._history, self._unit
@@ -58,14 +66,15 @@ class Quoter:
         ]
         scores = file_scores(history, corpus, dict.fromkeys(files, 1), queries)
         places = scoring.descending(scores, self._scene.policy.weakest_file_quote)
-        return Picker(self._scene, corpus, tokens, self._in_view()).pick(places)
+        return Picker(self._scene, corpus, tokens, self._in_view(False)).pick(places)
 
     def _picked(self, places: list[int], tokens: int, question: str = "") -> Bundles:
+        """A question's matches are repeated beside it, even if they are in view far above."""
         if not places:
             return []
-        return Picker(self._scene, self._corpus, tokens, self._in_view(), self._is_outdated).pick(
-            places, question
-        )
+        in_view = self._in_view(bool(question))
+        picker = Picker(self._scene, self._corpus, tokens, in_view, self._is_outdated)
+        return picker.pick(places, question)
 
     def _is_outdated(self, source: Source, text: str) -> bool:
         """Whether the calls since the cut have replaced a passage."""

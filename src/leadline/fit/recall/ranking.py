@@ -26,6 +26,7 @@ _NAME = re.compile(
     r"\b(?:[A-Za-z0-9]+(?:[_-][A-Za-z0-9]+)+|[A-Z]?[a-z]+[A-Z]\w+|[A-Za-z]*\d{3,}\w*)"
 )
 """An identifier or an id."""
+_LATEST = 0.8
 _NAMES_A_STEP = 8
 
 
@@ -51,21 +52,28 @@ def for_turn(scene: Scene, corpus: Corpus, index: int, likeness: Likeness | None
 
 
 def _strong(scene: Scene, corpus: Corpus, match: scoring.Match, alike: Scores) -> list[int]:
+    """The better the best passage answers the question, the fewer others come with it."""
     policy = scene.policy
     strong = match.coverage >= policy.least_coverage or match.covered.max() >= _ENOUGH_RARE_WORDS
     scores = match.own * strong
     if len(alike):
         scores = scoring.with_likeness(scores, alike.tolist())
     weights: Scores | float = 1
-    if scene.is_between_peers:
-        scores = _shared_with_neighbours(scene, corpus, scores)
-    elif not scene.is_agent:
+    weakest = policy.weakest_quote
+    if scene.is_agent:
+        weakest = policy.weakest_in_a_run
+    elif scene.is_between_peers:
+        scores = _between_peers(scene, corpus, scores)
+        weakest = policy.weakest_between_peers + policy.sureness * min(match.coverage, 1)
+    else:
         scores, weights = _users_first(scene, corpus, scores)
     first = scoring.leading(match, weights) if strong else []
-    return list(dict.fromkeys([*first, *scoring.descending(scores, policy.weakest_quote)]))
+    # The latest of the best may correct them, and so it is quoted if it scores at all well.
+    first = [place for place in first if scores[place] >= weakest * _LATEST * scores.max()]
+    return list(dict.fromkeys([*first, *scoring.descending(scores, weakest)]))
 
 
-def _shared_with_neighbours(scene: Scene, corpus: Corpus, scores: Scores) -> Scores:
+def _between_peers(scene: Scene, corpus: Corpus, scores: Scores) -> Scores:
     """Among short turns, an answer often lies beside the turn that names its subject."""
     most = scene.policy.whole_thought_tokens
     short = np.repeat([source.tokens <= most for source in corpus.sources], np.diff(corpus.firsts))
@@ -94,7 +102,7 @@ def instruction_before(history: History, stop: int) -> str:
     return question_of(history.words(told[-1])) if told else ""
 
 
-def step_query(history: History, unit: Unit) -> str:
+def step_query(history: History, unit: Unit, *, calls: bool = True) -> str:
     """What the agent said and did in a step, and the end of what came back."""
     parts = []
     for index in unit.indexes:
@@ -104,7 +112,7 @@ def step_query(history: History, unit: Unit) -> str:
             text = (
                 message.text if message.calls or not actions else message.text[: actions[0].start]
             )
-            parts += [question_of(text), *(action.label for action in actions)]
+            parts += [question_of(text), *(action.label for action in actions if calls)]
         elif event and not any(effect.kind == "read" for effect in event.action.effects):
             parts.append(unwrapped(message.text[-2 * _RESULT_CHARACTERS :])[-_RESULT_CHARACTERS:])
     return "\n".join(parts)

@@ -1,6 +1,7 @@
 """Short forms of what the user said, and of the reply to it."""
 
 from leadline.fit.history import History
+from leadline.fit.history.signs import is_question
 from leadline.fit.layout import Quote
 from leadline.fit.policy import Policy
 from leadline.fit.recall.corpus import Corpus
@@ -33,7 +34,9 @@ def short_answer(history: History, corpus: Corpus, index: int, policy: Policy) -
         return []
     text = history.messages[last].text.strip()
     short = history.weights[last].size <= policy.short_reply_tokens
-    return [corpus.said(history, last, text)] if text and short else []
+    # A question back settles nothing, unless the next turn is a bare answer to it.
+    settles = not is_question(text) or any(map(history.is_acknowledgement, following))
+    return [corpus.said(history, last, text)] if text and short and settles else []
 
 
 def correction(history: History, corpus: Corpus, index: int, policy: Policy) -> list[Quote]:

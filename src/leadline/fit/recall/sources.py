@@ -10,6 +10,8 @@ from leadline.fit.history.files import File, Files, View
 from leadline.fit.history.weights import Passages
 from leadline.fit.scene import Scene
 
+_CHANGED_FILE = "file created changed edited wrote"
+
 Kind = Literal["user", "assistant", "result", "file"]
 
 
@@ -22,6 +24,8 @@ class Source(Struct, frozen=True, gc=False):
     """None if it is the start of its message's text."""
     path: str = ""
     view: View | None = None
+    about: str = ""
+    """Words that each of its passages is also found by, such as its file's name."""
 
 
 def of_files(history: History, files: Iterable[File]) -> Iterator[Source]:
@@ -29,7 +33,10 @@ def of_files(history: History, files: Iterable[File]) -> Iterator[Source]:
         for view in file.views:
             if view.text.strip():
                 passages, tokens = history.scale.passages(view.text)
-                yield Source(view.index, "file", passages, tokens, view.text, file.path, view)
+                about = f"{file.path} {_CHANGED_FILE}" if file.changed is not None else file.path
+                yield Source(
+                    view.index, "file", passages, tokens, view.text, file.path, view, about
+                )
 
 
 def of_messages(scene: Scene, files: Files) -> Iterator[Source]:
@@ -55,9 +62,11 @@ def of_messages(scene: Scene, files: Files) -> Iterator[Source]:
             )
             if message.calls:
                 tokens = history.scale.count(text)
-            yield Source(
-                index, kind, history.passages(index, text), tokens, None if is_start else text
+            about = (
+                event.action.label if event and tokens <= scene.policy.whole_thought_tokens else ""
             )
+            passages = history.passages(index, text)
+            yield Source(index, kind, passages, tokens, None if is_start else text, about=about)
 
 
 def is_repeatable(event: Event) -> bool:

@@ -21,6 +21,8 @@ _FADING, _FADING_AFTER_A_GLANCE = 0.6, 0.9
 """Each file counts for this much of the one touched after it."""
 _ANYWHERE, _NEAR_AN_EDIT, _MATCHING = 0.3, 0.5, 0.7
 _OLDER_EDIT = 0.8
+_RARE_WORDS = 2
+"""Of a file that was only read once, a passage must hold this many of the rare words in use."""
 
 
 def file_weights(newest_first: Sequence[File], named_in: str) -> dict[str, float]:
@@ -40,12 +42,14 @@ def file_scores(
     history: History, corpus: Corpus, weights: dict[str, float], queries: Sequence[str]
 ) -> Scores:
     """A score for each passage of the corpus. Those of no weighed file get none."""
-    scores = np.zeros(corpus.index.size)
+    scores, telling = np.zeros(corpus.index.size), np.zeros(corpus.index.size)
     for query in queries:
         # The last mention of a word is kept, as a long query is read from its end.
         sought = list(dict.fromkeys(reversed(history.scale.terms.sought(query))))[::-1]
-        scores = np.maximum(scores, corpus.index.match(sought).own)
+        match = corpus.index.match(sought)
+        scores, telling = np.maximum(scores, match.own), np.maximum(telling, match.covered)
     matching, scores = scoring.spread(scores).clip(max=1), np.zeros(corpus.index.size)
+    glanced = {f.path for f in corpus.files.newest_first() if f.changed is None and f.visits < 2}
     for number, source in enumerate(corpus.sources):
         if weight := weights.get(source.path):
             places = slice(corpus.firsts[number], corpus.firsts[number + 1])
@@ -53,6 +57,8 @@ def file_scores(
             scores[places] = weight * (
                 _ANYWHERE + _NEAR_AN_EDIT * near + _MATCHING * matching[places]
             )
+            if weight <= _READ_ONCE and source.path in glanced:
+                scores[places] *= telling[places] >= _RARE_WORDS
     return scores
 
 

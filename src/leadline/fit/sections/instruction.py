@@ -6,7 +6,7 @@ question.
 
 from msgspec import Struct
 
-from leadline.fit.history import Unit
+from leadline.fit.history import History, Unit
 from leadline.fit.scene import Scene
 from leadline.fit.sections.base import Claim, Draft, SectionWriter
 
@@ -47,14 +47,18 @@ def _is_in_hand(scene: Scene, unit: Unit) -> bool:
     return scene.is_agent or unit.stop > scene.newest.start
 
 
+def _has_a_place(history: History, index: int) -> bool:
+    """A "go on" in the middle of the work accepts no offer, and is only quoted."""
+    in_passing = history.is_acknowledgement(index) and history.is_step(history.unit_of(index))
+    return history.messages[index].role == "user" and not in_passing
+
+
 def _turns(scene: Scene) -> tuple[_Turn | None, _Turn | None]:
     """The opening turn and the newest. One that would drag much else along is quoted instead."""
     history, opening = scene.history, scene.opening
     if opening is None:
         return None, None
-    spoken = [
-        i for i in scene.last(history.orders, _ORDERS_BACK) if history.messages[i].role == "user"
-    ]
+    spoken = [i for i in scene.last(history.orders, _ORDERS_BACK) if _has_a_place(history, i)]
     unit = history.unit_of(spoken[-1]) if spoken else opening
     if unit.start <= opening.start:
         return _turn(scene, opening, _is_in_hand(scene, opening)), None

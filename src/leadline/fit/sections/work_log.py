@@ -17,10 +17,10 @@ from leadline.fit.sections.base import Claim, Draft, SectionWriter
 
 _LINE_TOKENS = 36
 _NAME_CHARACTERS_A_TOKEN = 2.5
-_TALLY_TOKENS, _TALLIED_TOOLS = 40, 4
+_TALLY_TOKENS, _TALLIED_TOOLS = 24, 3
 _RESULT_CHARACTERS = 160
 _READ_SHARE = 0.5
-"""How much of the room beside the changed files the list of files read may take."""
+"""How much of the room beside the changed files the list of files read is sure of."""
 _MOST_MISSES = 6
 
 
@@ -50,20 +50,29 @@ def _write(draft: Draft, tokens: int) -> None:
         draft, wording.CHANGED, (f.path for f in files if f.changed is not None), left
     )
     left -= count(changed)
-    told, untold = _lines(draft, events, left - _TALLY_TOKENS)
-    read = ""
-    if untold:  # Otherwise each read has its line.
+    told, untold = _lines(draft, events, left)
+    read = tally = ""
+    if untold:  # The reads merge into a list, and the other calls that get no line into a count.
+        others = [event for event in events if not _only_reads(event)]
         names = (file.path for file in files if file.read and file.changed is None)
-        read = _listed(draft, wording.READ, names, int(left * _READ_SHARE))
-        told, untold = _lines(draft, events, left - count(read) - _TALLY_TOKENS)
-    tally = Counter(event.action.tool for event in untold).most_common(_TALLIED_TOOLS)
-    opening = [changed, read, wording.earlier_calls(tally) if tally else ""]
-    heads = [
-        [Quote(history.first, place - len(opening), "", text)]
-        for place, text in enumerate(opening)
-        if text
+        telling, _ = _lines(draft, others, int(left * (1 - _READ_SHARE)))
+        used = sum(count(quote.text) + 1 for quote in telling)
+        read = _listed(draft, wording.READ, names, left - used - _TALLY_TOKENS)
+        told, untold = _lines(draft, others, left - count(read) - _TALLY_TOKENS)
+        tools = Counter(event.action.tool for event in untold).most_common(_TALLIED_TOOLS)
+        tally = wording.earlier_calls(tools) if tools else ""
+    # A small model takes the name that is nearest, so the changed files come last.
+    lists = [
+        Quote(draft.scene.cut, -1, "", changed),
+        Quote(0, -2, "", read),
+        Quote(0, -1, "", tally),
     ]
-    draft.add(wording.WORK_LOG, [*heads, *([quote] for quote in told)], tokens, verbatim=False)
+    bundles = [[quote] for quote in (*lists, *told) if quote.text]
+    draft.add(wording.WORK_LOG, bundles, tokens, verbatim=False)
+
+
+def _only_reads(event: Event) -> bool:
+    return bool(event.action.effects) and all(e.kind == "read" for e in event.action.effects)
 
 
 def _needs_a_line(draft: Draft, event: Event) -> bool:
@@ -111,7 +120,7 @@ def _lines(draft: Draft, events: list[Event], tokens: int) -> tuple[list[Quote],
 def _rank(draft: Draft, event: Event) -> int:
     """What can't be learned again by looking comes first. A plain read is in the list of files."""
     action = event.action
-    if action.effects and all(e.kind == "read" for e in action.effects):
+    if _only_reads(event):
         return 2
     brief = (
         event.result is not None
@@ -138,7 +147,7 @@ def _ending(draft: Draft, event: Event) -> str:
         return "done"
     if not failed and files.changed_after(event):
         return f"{size}, changed since"
-    if len(text) <= _RESULT_CHARACTERS:
+    if len(text) <= _RESULT_CHARACTERS and (failed or "\n" not in text or not _only_reads(event)):
         told = text
     elif failed:
         told = lines.verdict(text) or text

@@ -32,7 +32,7 @@ def _write(draft: Draft, tokens: int) -> None:
     steps = [*history.units[max(0, stop - _STEPS_BACK) : stop], reply]
     queries = [
         instruction_before(history, scene.cut),
-        "\n".join(step_query(history, unit) for unit in steps),
+        "\n".join(step_query(history, unit, calls=unit is reply) for unit in steps),
     ]
     plans = [block.text for block in draft.blocks if block.section == "plan"]
     weights = file_weights(corpus.files.newest_first(), "\n".join([*queries, *plans]))

@@ -14,7 +14,7 @@ _OPTION_CHARACTERS, _MOST_OPTIONS, _OPTIONS_TOKENS = 110, 8, 240
 
 
 def _latest(scene: Scene) -> tuple[list[int], list[int]]:
-    if scene.is_agent or (scene.is_between_peers and not scene.history.drafts):
+    if scene.is_agent:
         return [], []
     history, most = scene.history, scene.share(scene.policy.writings)
     drafts = [index for index in scene.last(history.drafts) if history.size(index) <= most]
