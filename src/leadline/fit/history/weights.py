@@ -14,11 +14,13 @@ from leadline.fit.history.actions import Action
 from leadline.fit.history.signs import Signs
 from leadline.fit.history.voices import Look
 from leadline.fit.search.terms import Terms
-from leadline.fit.shrink.cuts import passage_ends
+from leadline.fit.shrink.cuts import ends_by_width, passage_width
 from leadline.tokens.meter import Meter, loop_start
 
 _WEIGHT_BYTES = 24 << 20
-_BATCH = 256
+_BLOCK = 1 << 14
+"""A long text is split this many characters at a time."""
+_BLOCK_BYTES = 4 << 20
 
 
 class Passages(Struct, frozen=True, gc=False):
@@ -64,6 +66,7 @@ class Scale:
         self.marker = meter.text(wording.marker(wording.LARGEST)) + 4
         """The most that the marker takes."""
         self._weights: Cache[Weight] = Cache(_WEIGHT_BYTES)
+        self._blocks: Cache[Passages] = Cache(_BLOCK_BYTES)
 
     def weigh(self, messages: Sequence[Message]) -> list[Weight]:
         # Python's hash of text is keyed at random and has 64 bits, so no caller can aim at one.
@@ -108,14 +111,26 @@ class Scale:
         return sizes
 
     def split(self, text: str, tokens: int) -> Passages:
-        """`tokens` is about the text's size."""
-        bounds = (0, *passage_ends(text, tokens))
-        pieces = [text[start:stop] for start, stop in pairwise(bounds)]
-        searchable: list[str] = []
-        for start in range(0, len(pieces), _BATCH):
+        """`tokens` is about the text's size. A text that grew at its end is split only there."""
+        width, bounds, searchable = passage_width(text, tokens), [0], list[str]()
+        while (start := bounds[-1]) < len(text):
             checkpoint()
-            searchable += map(self.terms.searchable, pieces[start : start + _BATCH])
-        return Passages(bounds, tuple(searchable))
+            block = text[start : start + _BLOCK]
+            if start + _BLOCK >= len(text):
+                part = self._split(block, ends_by_width(block, width))
+            elif known := self._blocks.get(key := (hash(block), width)):
+                part = known
+            else:  # The block's last passage may go on in the next block.
+                part = self._split(block, ends_by_width(block, width)[:-1])
+                self._blocks.put(key, part, _BLOCK)
+            bounds += [start + bound for bound in part.bounds[1:]]
+            searchable += part.searchable
+        return Passages(tuple(bounds), tuple(searchable))
+
+    def _split(self, text: str, ends: Sequence[int]) -> Passages:
+        bounds = (0, *ends)
+        pieces = [text[start:stop] for start, stop in pairwise(bounds)]
+        return Passages(bounds, tuple(map(self.terms.searchable, pieces)))
 
     def size_of(self, text: str) -> int:
         """At least the tokens of a text that is asked about again and again."""

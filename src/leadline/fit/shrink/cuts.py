@@ -17,11 +17,19 @@ _WIDEST = 480
 _LONGEST_TOKEN = 32
 
 
-def passage_ends(text: str, tokens: int) -> list[int]:
-    """Where each passage ends. `tokens` is the whole text's size, and sets their length."""
+def passage_width(text: str, tokens: int) -> int:
+    """About how many characters a passage has. `tokens` is the whole text's size."""
     if tokens <= _PASSAGE_TOKENS and len(text) <= _WIDEST:
-        return [len(text)] if text else []
-    width = min(_WIDEST, max(64, _PASSAGE_TOKENS * len(text) // max(1, tokens) // 32 * 32))
+        return _WIDEST
+    return min(_WIDEST, max(64, _PASSAGE_TOKENS * len(text) // max(1, tokens) // 32 * 32))
+
+
+def passage_ends(text: str, tokens: int) -> list[int]:
+    """Where each passage ends."""
+    return ends_by_width(text, passage_width(text, tokens))
+
+
+def ends_by_width(text: str, width: int) -> list[int]:
     ends, start = [], 0
     while len(text) - start > width * 3 // 2:
         start = _last_break(text, start + width // 4, start + width)
