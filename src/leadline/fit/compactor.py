@@ -16,6 +16,7 @@ from leadline.fit.policy import Policy
 from leadline.fit.recall import references
 from leadline.fit.recall.corpus import Corpus
 from leadline.fit.recall.excerpts import Excerpts
+from leadline.fit.recall.quoter import through
 from leadline.fit.recall.ranking import questions_of
 from leadline.fit.render import MARKER, Rendered, render
 from leadline.fit.replay import replay
@@ -83,7 +84,11 @@ class Compactor:
         askers = [
             asker for unit in compaction.units if (asker := compaction.asker(unit)) is not None
         ]
-        to_embed = compaction.corpus.passage_texts(history) if askers else []
+        to_embed = (
+            through(compaction.scene, compaction.corpus, askers[-1]).passage_texts(history)
+            if askers
+            else []
+        )
         to_embed += [question for asker in askers for question in questions_of(history, asker)]
         for index, _ in compaction.state.caps:
             to_embed += [*excerpts.questions(index)[:1], *excerpts.passages(index)]

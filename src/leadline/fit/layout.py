@@ -73,6 +73,7 @@ def fenced(
     count: Count,
     *,
     verbatim: bool = True,
+    ending: str = "",
 ) -> Block | None:
     """As many bundles as fit, from the first on. A bundle's quotes go or stay together.
 
@@ -80,7 +81,7 @@ def fenced(
     """
     while bundles:
         quotes = sorted({quote for bundle in bundles for quote in bundle})
-        text = wording.fence(title, [(quote.source, quote.text) for quote in quotes])
+        text = wording.fence(title, [(quote.source, quote.text) for quote in quotes]) + ending
         size = count(text) + JOINT_TOKENS
         if size <= tokens:
             own = count("\n".join(quote.text for quote in quotes)) if verbatim else 0

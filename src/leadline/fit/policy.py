@@ -43,7 +43,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     most_lead_in: float = 0.15
     system_notes: float = 0.25
     orders_of_agent: float = 0.12
-    orders_of_chat: float = 0.25
+    orders_of_chat: float = 0.3
     orders_of_peers: float = 0.04
     newest_orders: float = 0.4
     """An agent's newest orders may take this much, to stay whole."""
@@ -73,7 +73,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     quote_share: float = 0.14
     least_quote_tokens: int = 200
     most_quote_share: float = 0.25
-    most_quote_tokens: int = 1000
+    most_quote_tokens: int = 800
     step_quote_share: float = 0.05
     """An agent's steps are many, so each gets less than a chat's turn."""
     lasting_quotes: float = 0.07
@@ -86,16 +86,16 @@ class Policy(Struct, frozen=True, kw_only=True):
     """So may the earlier result that a repeated call stands for."""
     weakest_file_quote: float = 0.4
     weakest_step_quote: float = 0.6
-    weakest_quote: float = 0.3
+    weakest_quote: float = 0.42
     """A passage that scores less than this share of the best is not quoted."""
     weakest_between_peers: float = 0.3
-    sureness: float = 0.3
+    sureness: float = 0.1
     """That share rises by this much if the best passage holds the whole question."""
     least_coverage: float = 0.2
     """The best passage must hold this share of a question's words, weighed by their rarity."""
     assistant_weight: float = 0.4
     """How much an assistant's passage counts beside its user's."""
-    reply_echo: float = 0.4
+    reply_echo: float = 0.5
     """How much a user's turn gains from a match in the reply to it."""
     whole_thought_tokens: int = 140
     """A message or a list up to this size is quoted whole."""

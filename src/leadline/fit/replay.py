@@ -95,7 +95,7 @@ def _headroom(state: State, scene: Scene) -> float:
 
 def _passing(state: State, unit: Unit, scene: Scene) -> int:
     """A turn is sure of room for its quotes. A step's take what is free."""
-    return state.quotes.newest if state.compacted and scene.history.has_order(unit.incoming) else 0
+    return state.quotes.newest if state.compacted and scene.history.orders_in(unit.incoming) else 0
 
 
 def _total(allowances: Allowances) -> int:
@@ -133,7 +133,7 @@ def _squeezed(state: State, scene: Scene, referred: int) -> State:
     capacity = room - state.quotes.lasting - _passing(state, unit, scene)
     incoming = sum(map(history.size, unit.incoming))
     # A person's own words come before all else. A result comes after what is promised.
-    least = wanted.least if history.has_order(unit.incoming) else wanted.promised
+    least = wanted.least if history.orders_in(unit.incoming) else wanted.promised
     for extra, restored in ((referred, _restored(state, unit, scene)), (0, ())):
         size = incoming + _total(restored)
         if least + size + extra <= room:

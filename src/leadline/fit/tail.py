@@ -143,15 +143,20 @@ class Tail:
         if asker is None and not results:
             return []
         quoter = Quoter(self._scene, self._compaction.corpus, unit, in_view)
+        count, asks = (
+            self._history.scale.count,
+            asker is not None and self._history.signs(asker).asks,
+        )
+        ending = f"\n\n{wording.POINTER}" if asks else ""
         if asker is None:
             anchor, (title, bundles) = results[-1], quoter.for_step(tokens)
         else:
             anchor, title, bundles = (
                 asker,
                 wording.RECALLED,
-                quoter.for_turn(asker, tokens, self._likeness),
+                quoter.for_turn(asker, tokens - count(ending), self._likeness),
             )
-        block = fenced(QUOTES, anchor, title, bundles, tokens, self._history.scale.count)
+        block = fenced(QUOTES, anchor, title, bundles, tokens, count, ending=ending)
         if block is None:
             return []
         return [

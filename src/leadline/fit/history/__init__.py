@@ -2,7 +2,7 @@
 
 from leadline.fit.history.history import Event, History
 from leadline.fit.history.units import Unit
-from leadline.fit.history.voices import is_acknowledgement, is_tool_output
+from leadline.fit.history.voices import is_tool_output
 from leadline.fit.history.weights import Scale
 
-__all__ = ["Event", "History", "Scale", "Unit", "is_acknowledgement", "is_tool_output"]
+__all__ = ["Event", "History", "Scale", "Unit", "is_tool_output"]

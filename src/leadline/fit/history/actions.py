@@ -21,8 +21,8 @@ _COMMANDS = ("command", "cmd", "script", "code")
 _VERB_FIELDS = ("command", "action", "operation", "mode")
 _OLD = frozenset({"old", "search", "find", "before", "original"})
 _NEW = frozenset({"new", "replace", "replacement", "after"})
-_CONTENT = frozenset({"content", "contents", "text", "body", "data"})
-_NO_SUBJECTS = _OLD | _NEW | _CONTENT | {*_COMMANDS, "pattern", "query", "workdir", "cwd"}
+CONTENT = frozenset({"content", "contents", "text", "body", "data"})
+_NO_SUBJECTS = _OLD | _NEW | CONTENT | {*_COMMANDS, "pattern", "query", "workdir", "cwd"}
 _RANGE = frozenset({"offset", "limit", "range", "start", "end", "line", "lines", "head", "tail"})
 _READS = frozenset({"read", "view", "open", "cat", "get", "fetch", "show", "load", "display"})
 _SEARCHES = frozenset({"grep", "search", "find", "glob", "list", "ls", "tree", "query"})
@@ -96,7 +96,7 @@ def _subject(arguments: Json) -> str:
     for name, value in arguments.items():
         words = _words(name)
         if isinstance(value, str | int) and 0 < len(str(value)) < 500 and "\n" not in str(value):
-            if words & _PLACES and not words & (_CONTENT | {"pattern"}):
+            if words & _PLACES and not words & (CONTENT | {"pattern"}):
                 return str(value)
             if "id" in words:
                 identity = identity or f"{name} {value}"
@@ -125,7 +125,7 @@ def _effects(verbs: frozenset[str], subject: str, arguments: Json) -> tuple[Effe
     if edits := [Effect("edit", subject, *pair) for pair in pairs if pair]:
         return tuple(edits)
     ranged = [value for name, value in arguments.items() if _words(name) & _RANGE and value]
-    content = next((text for name, text in texts.items() if _words(name) & _CONTENT), None)
+    content = next((text for name, text in texts.items() if _words(name) & CONTENT), None)
     if verbs & _SEARCHES:
         return (Effect("search", subject),)
     if verbs & _READS:

@@ -16,12 +16,18 @@ from leadline.conversation import Message
 from leadline.conversation.abandon import checkpoint
 from leadline.fit.history import plans
 from leadline.fit.history.actions import Action, action_of
-from leadline.fit.history.signs import Signs, date_of, form_of, pinned_in, signs_of
+from leadline.fit.history.signs import (
+    Signs,
+    dates_in,
+    form_of,
+    is_acknowledgement,
+    pinned_in,
+    signs_of,
+)
 from leadline.fit.history.units import Unit, units
 from leadline.fit.history.voices import (
     Listener,
     Look,
-    is_acknowledgement,
     look_of,
     own_words,
     without_folded,
@@ -124,8 +130,10 @@ class History:
     def is_order(self, index: int) -> bool:
         return _holds(self.orders, index)
 
-    def has_order(self, indexes: range) -> bool:
-        return bisect_left(self.orders, indexes.start) < bisect_left(self.orders, indexes.stop)
+    def orders_in(self, span: range) -> list[int]:
+        return self.orders[
+            bisect_left(self.orders, span.start) : bisect_left(self.orders, span.stop)
+        ]
 
     def is_step(self, unit: Unit) -> bool:
         return _holds(self.steps, unit.start)
@@ -145,6 +153,8 @@ class History:
             bare = replace(message, text="", thinking="", calls=tuple(calls))
             gaps = self.scale.gap * (1 + len(message.attachments))
             text = gaps + (_LEAST_USER_TOKENS if message.role == "user" else 0)
+            for pinned in self.pinned_texts(index) if self.is_order(index) else ():
+                text += self.scale.count(pinned) + 2 * self.scale.gap
             shrunk = self.scale.in_loop(bare) + text
             whole = message.role == "system" or message.pinned
             weight.floor = self.size(index) if whole else min(self.size(index), shrunk)
@@ -199,10 +209,14 @@ class History:
             known = weight.passages = len(text), self.scale.split(text, tokens)
         return known[1]
 
-    def dates(self, stop: int) -> dict[int, str]:
-        """The dates that messages before `stop` begin with."""
-        found = ((i, date_of(self.messages[i].text)) for i in range(self.first, stop))
-        return {index: date for index, date in found if date and index not in self.results}
+    def dates(self, span: range) -> dict[int, str]:
+        """The date from each message on, where the history gives one."""
+        dates: dict[int, str] = {}
+        for index in span:
+            if index not in self.results:
+                first, last = dates_in(self.messages[index].text)
+                dates |= {at: date for at, date in ((index, first), (index + 1, last)) if date}
+        return dates
 
     def _look(self, index: int) -> Look:
         weight = self.weights[index]
@@ -264,7 +278,8 @@ class History:
         self.plans += [
             AgentPlan(index, a.tool, mended(a.plan)) for a in actions if a.purpose == "plan"
         ]
-        if checklist := self.weights[index].checklist:
+        # In a chat, a checklist is only part of an answer.
+        if (checklist := self.weights[index].checklist) and (actions or self.steps):
             self.plans.append(AgentPlan(index, "", checklist))
 
     def _note_event(self, event: Event) -> None:

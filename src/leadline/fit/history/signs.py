@@ -23,6 +23,9 @@ _RULE = _any_of(
     всегда, никогда, нельзя, только, аллерги\w+""",
     "不要 必须 禁止 务必 总是 过敏 ないで 必ず アレルギー 항상 절대 알레르기",
 )
+_NEED = re.compile(
+    r"\b(?:i|we)(?:.m| am| are|.ve| have)? (?:prefer|never|always|can.?t|cannot|allergic|only|don.t (?!know|understand|think|want to))"
+)
 _SELF = _any_of(
     r"""i, my, we, our, yo, mi, mis, soy, tengo, somos, je, j, mon, ma, mes, nous, ich, mein\w*,
     wir, unser\w*, io, mio, mia, sono, ho, eu, meu, minha, sou, tenho, ik, mijn, wij, jestem, mam,
@@ -54,11 +57,18 @@ _WHOLE_CONVERSATION = _any_of(
     "我们的对话 到目前为止 これまでの 지금까지",
 )
 _REVISION = _any_of(
-    r"""rewrite, revise, reword, shorten, lengthen, redo, (?:the|that|your|my) (?:draft|version),
+    r"""rewrite, revise, reword, shorten, lengthen, redo, (?:the|that|your) (?:draft|version),
     you wrote, umschreib\w*, überarbeit\w*, entwurf, réécri\w+, brouillon, reescrib\w+, borrador,
     riscriv\w+, bozza, reescrev\w+, rascunho, перепиши\w*, черновик\w*""",
     "改写 重写 草稿 書き直 下書き 초안",
 )
+_ASSENT = _any_of(
+    r"""yes, yeah, yep, ok, okay, sure, fine, good, great, right, thanks, thank you, please, go, on,
+    ahead, continue, proceed, carry, keep going, do it, sounds, looks, ja, bitte, weiter, mach, gut,
+    danke, oui, vas.y, merci, d.accord, s[ií], sigue, adelante, vale, gracias, да, давай, дальше""",
+    "好的 继续 はい 続けて 계속",
+)
+_SHORT_WORD_BYTES = 10
 _LETTER = re.compile(r"(?m)^(?:[^\s:]{2,12} ?[:：] ?[^\n]{3,90}|[^\n.!?]{2,40}[,，：])\n\n")
 _SIGN_OFF = re.compile(r"[,，]\n[^\n.!?]{2,40}(?:\n|$)")
 OPTION = re.compile(r"(?m)^(?:#+ |\*\*)?(?:\w+ )?(?:\d\d?|[A-Ea-e])[.):、] ?\S.*")
@@ -105,8 +115,9 @@ def signs_of(words: str) -> Signs:
         lower = text.lower()
         corrects = bool(_CORRECTION.search(lower))
         asks |= is_question(text)
-        if corrects or not is_question(text):
-            rule, personal = bool(_RULE.search(lower)), bool(_SELF.search(lower))
+        rule, personal = bool(_RULE.search(lower)), bool(_SELF.search(lower))
+        # People state a need on the way to a question: "I don't drive, so how do we get there?"
+        if corrects or not is_question(text) or (rule and personal and _NEED.search(lower)):
             statements.append(Statement(text, rule, personal, corrects))
     return Signs(tuple(statements), asks, wants_writing=bool(_WRITING.search(prose.lower())))
 
@@ -123,6 +134,14 @@ def sentences(text: str) -> list[str]:
     return list(filter(None, map(str.strip, _SENTENCE_BREAK.split(text))))
 
 
+def is_acknowledgement(text: str) -> bool:
+    """Whether a turn holds no task of its own: one short word, or words such as "yes, go on"."""
+    words = re.findall(r"\w+", _ASSENT.sub("", text.lower()))
+    return not words or (
+        len(text.split()) == 1 and len(text.encode(errors="replace")) <= _SHORT_WORD_BYTES
+    )
+
+
 def is_question(sentence: str) -> bool:
     return sentence.endswith(_QUESTION_ENDS)
 
@@ -135,9 +154,16 @@ def asks_for_revision(question: str) -> bool:
     return bool(_REVISION.search(question.lower()))
 
 
-def date_of(text: str) -> str:
-    """The date that a message begins with, in brackets or on a line of its own."""
-    found = _DATE.match(text[:80]) if text.startswith(("(", "[", "Date", "19", "20")) else None
+def dates_in(text: str) -> tuple[str, str]:
+    """The date that a message begins with, and the last that a later line of a short one does."""
+    later = text.rfind("\n(") + 1 if len(text) < _READ_CHARACTERS else 0
+    return _date_at(text, 0), _date_at(text, later) if later else ""
+
+
+def _date_at(text: str, start: int) -> str:
+    """In brackets, or on a line of its own."""
+    may_be = text.startswith(("(", "[", "Date", "19", "20"), start)
+    found = _DATE.match(text[start : start + 80]) if may_be else None
     return _TIME_OF_DAY.sub(" ", found[1]).strip() if found else ""
 
 

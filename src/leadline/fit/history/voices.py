@@ -23,7 +23,6 @@ _OUTPUT_LABEL = re.compile(
 _RULE_FILE = re.compile(r"\b(?:AGENTS|CLAUDE|GEMINI|QWEN|SKILL)\.md\b|\.\w+rules\b")
 _EDGE = 400
 """Wrappers are looked for in this many characters at each end."""
-_ACKNOWLEDGEMENT_WORDS, _ACKNOWLEDGEMENT_CHARACTERS = 3, 24
 _FEW_LINES = 3
 _LOOK_BACK = 6
 
@@ -85,14 +84,6 @@ def own_words(message: Message) -> str:
             break
         bare = bare[stop + len(tag[1]) + 3 :]
     return bare.strip() or text.strip()
-
-
-def is_acknowledgement(text: str) -> bool:
-    """Whether a turn is too short to hold a task of its own, as "yes" and "go on" are."""
-    text = text.strip()
-    return len(text.encode(errors="replace")) <= _ACKNOWLEDGEMENT_CHARACTERS and (
-        len(text.split()) <= _ACKNOWLEDGEMENT_WORDS
-    )
 
 
 class Listener:

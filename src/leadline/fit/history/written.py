@@ -4,7 +4,7 @@ import json
 import re
 
 from leadline.conversation import Json
-from leadline.fit.history.actions import Action, action
+from leadline.fit.history.actions import CONTENT, Action, action
 
 _CLOSING_TAG = re.compile(r"</([\w-]+)>$")
 _PARAMETER = re.compile(r"<(?:parameter[= ](?:name=)?\"?)?([\w-]+)\"?>")
@@ -43,13 +43,18 @@ def _tagged(text: str, tag: str) -> Action | None:
 
 
 def _parameters(body: str) -> Json:
-    fields, at = {}, 0
+    fields, at = Json(), 0
     while found := _PARAMETER.search(body, at):
         closing = "</parameter>" if found[0].startswith("<parameter") else f"</{found[1]}>"
         at = body.find(closing, found.end())
         if at < 0:
             break
-        fields[found[1]] = body[found.end() : at].strip("\n")
+        value = body[found.end() : at].strip("\n")
+        fields[found[1]] = (
+            _object(f'{{"items": {value}}}').get("items", value)
+            if value.startswith("[{") and found[1] not in CONTENT
+            else value
+        )
     return fields
 
 

@@ -1,6 +1,6 @@
 """Texts that may be quoted, ready to search."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from functools import cache
 from itertools import accumulate
@@ -24,40 +24,61 @@ _SOURCE_BYTES = 200
 class Corpus:
     """It outlives its request, so it keeps no message, and its methods are given the history."""
 
+    def __init__(self, files: Files) -> None:
+        """An empty corpus."""
+        self.files = files
+        self.sources: list[Source] = []
+        self.firsts = [0]
+        """The place of each source's first passage, and then the number of passages."""
+        self.index = Index(())
+        self._dates: dict[int, str] = {}
+        self._dated: list[int] = []
+        self._corrections: list[int] = []
+        self._correcting_terms: dict[int, list[str]] = {}
+        self._rare: dict[str, bool] = {}
+
     @classmethod
     def of(cls, scene: Scene) -> "Corpus":
         """Everything before the cut."""
         history = scene.history
         files = Files().after(history, scene.events)
         sources = [*of_messages(scene, files), *of_files(history, files.newest_first())]
-        return cls(history, sources, files, history.dates(scene.cut), scene.before(history.orders))
+        return cls(files).extended(history, sources, range(history.first, scene.cut))
 
-    def __init__(
-        self,
-        history: History,
-        sources: Iterable[Source],
-        files: Files,
-        dates: dict[int, str],
-        orders: list[int],
-    ) -> None:
-        self.sources, self.files = sorted(sources, key=lambda source: source.index), files
-        self.firsts = [0, *accumulate(len(s.passages.searchable) for s in self.sources)]
-        """The place of each source's first passage."""
-        self._dated, self._dates = list(dates), list(dates.values())
+    def extended(
+        self, history: History, sources: Iterable[Source], span: range = range(0)
+    ) -> "Corpus":
+        """With later sources. `span` is the messages whose dates and corrections now count."""
+        corpus, added = Corpus(self.files), sorted(sources, key=lambda source: source.index)
+        lengths = (len(source.passages.searchable) for source in added)
+        corpus.sources = self.sources + added
+        corpus.firsts = [*self.firsts[:-1], *accumulate(lengths, initial=self.firsts[-1])]
+        corpus._dates = self._dates | history.dates(span)
+        corpus._dated = sorted(corpus._dates)
+        corrections = [i for i in history.orders_in(span) if history.signs(i).corrects]
+        corpus._corrections = self._corrections + corrections
         searchable: list[str] = []
         terms = cache(history.scale.terms.searchable)
-        for source in self.sources:
+        for source in added:
             own, more = (
                 source.passages.searchable,
-                terms(self._date(source.index)) + terms(source.about),
+                terms(corpus._date(source.index)) + terms(source.about),
             )
             searchable += [f"{passage}\1{more}" for passage in own] if more else own
-        self.index = Index(searchable)
-        self._corrections = [index for index in orders if history.signs(index).corrects]
-        self._correcting_terms: dict[int, list[str]] = {}
-        self._rare: dict[str, bool] = {}
+        corpus.index = Index(searchable, self.index)
+        return corpus
+
+    @property
+    def bytes(self) -> int:
         texts = sum(len(source.text or "") for source in self.sources)
-        self.bytes = self.index.bytes + texts + _SOURCE_BYTES * len(self.sources)
+        return self.index.bytes + texts + _SOURCE_BYTES * len(self.sources)
+
+    def places_of(self, index: int) -> slice:
+        """The passages of one message."""
+        first, last = (
+            find(self.sources, index, key=lambda s: s.index) for find in (bisect_left, bisect_right)
+        )
+        return slice(self.firsts[first], self.firsts[last])
 
     def locate(self, place: int) -> tuple[Source, int, int]:
         """A passage's source, and its span in that source's text."""
@@ -132,7 +153,7 @@ class Corpus:
 
     def _date(self, index: int) -> str:
         place = bisect_right(self._dated, index)
-        return self._dates[place - 1] if place else ""
+        return self._dates[self._dated[place - 1]] if place else ""
 
 
 def _answer(history: History, index: int) -> str:

@@ -84,7 +84,8 @@ class Excerpts:
     def _wanted(self, index: int, questions: tuple[str, ...]) -> Wanted:
         history, first_line = self._history, self._first_line(index)
         text, is_order = history.messages[index].text, history.is_order(index)
-        first: list[Span] = []
+        pins = history.pinned_texts(index) if is_order else ()
+        first = [(text.find(pinned), text.find(pinned) + len(pinned)) for pinned in pins]
         if index in history.results and (line := verdict(text)):
             start = text.rfind(line)
             first.append((start, start + min(len(line), _VERDICT_CHARACTERS)))
@@ -132,7 +133,8 @@ class Excerpts:
             scores = [scoring.with_likeness(each, alike) for each in scores]
         if answered:
             strong = scoring.descending(
-                best.covered + scores[found.index(best)] / 8, _WEAKEST_BESIDE_AN_ANSWER
+                best.covered + best.phrases + scores[found.index(best)] / 8,
+                _WEAKEST_BESIDE_AN_ANSWER,
             )
             places = strong[: 2 * _FIRST_FEW]
         else:

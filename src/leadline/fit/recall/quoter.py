@@ -8,7 +8,7 @@ from leadline.fit.layout import Quote
 from leadline.fit.recall import ranking
 from leadline.fit.recall.corpus import Corpus
 from leadline.fit.recall.picking import Picker
-from leadline.fit.recall.sources import Source, is_repeatable, of_files
+from leadline.fit.recall.sources import Source, is_repeatable, of_files, of_words
 from leadline.fit.recall.view import InView
 from leadline.fit.recall.working import file_scores
 from leadline.fit.scene import Scene
@@ -16,6 +16,16 @@ from leadline.fit.search import scoring
 from leadline.fit.search.queries import Likeness, question_of
 
 Bundles = list[list[Quote]]
+
+
+def through(scene: Scene, corpus: Corpus, asker: int) -> Corpus:
+    """With what was said between the cut and a turn, which may answer it or correct its answer."""
+    span = range(scene.cut, asker)
+    return (
+        corpus.extended(scene.history, of_words(scene.history, span, asker), span)
+        if span
+        else corpus
+    )
 
 
 class Quoter:
@@ -30,15 +40,30 @@ class Quoter:
         )
 
     def for_turn(self, asker: int, tokens: int, likeness: Likeness | None) -> Bundles:
-        places = ranking.for_turn(self._scene, self._corpus, asker, likeness)
-        return self._picked(places, tokens, question_of(self._history.words(asker)))
+        """A question's matches are repeated beside it, even if they are in view far above."""
+        history, corpus = self._history, through(self._scene, self._corpus, asker)
+        places = ranking.for_turn(self._scene, corpus, asker, likeness)
+        if not places:
+            return []
+        picker = Picker(
+            self._scene, corpus, tokens, InView(history, [asker], ()), self._is_outdated
+        )
+        bundles = picker.pick(places, question_of(history.words(asker)))
+        near = self._in_view(True)
+        return [] if all(near.shows(bundle[0].text) for bundle in bundles) else bundles
 
     def for_step(self, tokens: int) -> tuple[str, Bundles]:
         """A title and its quotes. A step that changed a file gets that file's text as it now is."""
         if bundles := self._changed_files(tokens):
             return wording.WORKING_SET, bundles
-        places = ranking.for_step(self._scene, self._corpus, self._unit)
-        return wording.RECALLED, self._for_the_order(tokens) or self._picked(places, tokens)
+        return wording.RECALLED, self._for_the_order(tokens) or self._for_its_names(tokens)
+
+    def _for_its_names(self, tokens: int) -> Bundles:
+        if not (places := ranking.for_step(self._scene, self._corpus, self._unit)):
+            return []
+        return Picker(
+            self._scene, self._corpus, tokens, self._in_view(False), self._is_outdated
+        ).pick(places)
 
     def _for_the_order(self, tokens: int) -> Bundles:
         """For its first few steps, an order's best matches stay near the prompt's end."""
@@ -57,7 +82,7 @@ class Quoter:
         files = {
             (file := self._files.file(e.subject)).path: file for e in effects if e.kind == "edit"
         }
-        corpus = Corpus(history, of_files(history, files.values()), self._files, {}, [])
+        corpus = Corpus(self._files).extended(history, of_files(history, files.values()))
         if not corpus.sources:
             return []
         queries = [
@@ -67,14 +92,6 @@ class Quoter:
         scores = file_scores(history, corpus, dict.fromkeys(files, 1), queries)
         places = scoring.descending(scores, self._scene.policy.weakest_file_quote)
         return Picker(self._scene, corpus, tokens, self._in_view(False)).pick(places)
-
-    def _picked(self, places: list[int], tokens: int, question: str = "") -> Bundles:
-        """A question's matches are repeated beside it, even if they are in view far above."""
-        if not places:
-            return []
-        in_view = self._in_view(bool(question))
-        picker = Picker(self._scene, self._corpus, tokens, in_view, self._is_outdated)
-        return picker.pick(places, question)
 
     def _is_outdated(self, source: Source, text: str) -> bool:
         """Whether the calls since the cut have replaced a passage."""

@@ -26,7 +26,6 @@ _NAME = re.compile(
     r"\b(?:[A-Za-z0-9]+(?:[_-][A-Za-z0-9]+)+|[A-Z]?[a-z]+[A-Z]\w+|[A-Za-z]*\d{3,}\w*)"
 )
 """An identifier or an id."""
-_LATEST = 0.8
 _NAMES_A_STEP = 8
 
 
@@ -46,7 +45,7 @@ def for_turn(scene: Scene, corpus: Corpus, index: int, likeness: Likeness | None
     for question in questions_of(history, index) if corpus.sources else ():
         alike = likeness.scores(question, texts) if likeness else ()
         for query in [*queries(question), *[question] * (len(question) > QUESTION_CHARACTERS)]:
-            match = corpus.index.match(history.scale.terms.sought(query))
+            match = corpus.index.match(history.scale.terms.sought(query), corpus.places_of(index))
             rankings.append(_strong(scene, corpus, match, np.array(alike)))
     return in_turns(rankings)
 
@@ -68,8 +67,6 @@ def _strong(scene: Scene, corpus: Corpus, match: scoring.Match, alike: Scores) -
     else:
         scores, weights = _users_first(scene, corpus, scores)
     first = scoring.leading(match, weights) if strong else []
-    # The latest of the best may correct them, and so it is quoted if it scores at all well.
-    first = [place for place in first if scores[place] >= weakest * _LATEST * scores.max()]
     return list(dict.fromkeys([*first, *scoring.descending(scores, weakest)]))
 
 

@@ -40,33 +40,48 @@ def of_files(history: History, files: Iterable[File]) -> Iterator[Source]:
 
 
 def of_messages(scene: Scene, files: Files) -> Iterator[Source]:
-    history = scene.history
-    newest = scene.newest_events()
-    checklists = {
-        plan.index for plan in history.plans if not plan.kind and scene.last(history.steps)
-    }
+    """Those before the cut."""
+    history, newest = scene.history, scene.newest_events()
+    yield from of_words(history, range(history.first, scene.cut), scene.newest.start)
     for index in range(history.first, scene.cut):
         message, event = history.messages[index], history.results.get(index)
-        kind: Kind = "result"
-        text = message.text
-        if history.is_order(index):
-            kind, text = "user", history.words(index)
-        elif message.role == "assistant":
-            kind, text = "assistant", "" if index in checklists else _remarks(scene, index)
-        elif message.role == "system" or (event and not _holds_good(history, files, event, newest)):
+        if (
+            message.role in ("system", "assistant")
+            or history.is_order(index)
+            or not message.text.strip()
+        ):
             continue
-        if text.strip():
-            is_start = message.text.startswith(text)
-            tokens = (
-                history.weights[index].text_size * len(text) // max(len(message.text), len(text))
+        if event is None or _holds_good(history, files, event, newest):
+            # A short result, such as an id, is found by its call too.
+            short = event and history.weights[index].size <= scene.policy.whole_thought_tokens
+            yield _source(
+                history,
+                index,
+                "result",
+                message.text,
+                event.action.label if event and short else "",
             )
-            if message.calls:
-                tokens = history.scale.count(text)
-            about = (
-                event.action.label if event and tokens <= scene.policy.whole_thought_tokens else ""
-            )
-            passages = history.passages(index, text)
-            yield Source(index, kind, passages, tokens, None if is_start else text, about=about)
+
+
+def of_words(history: History, span: range, answered: int) -> Iterator[Source]:
+    """What the user and the assistant said. Replies before `answered` have had their results."""
+    checklists = {plan.index for plan in history.plans if not plan.kind}
+    for index in span:
+        if history.is_order(index) and (words := history.words(index)):
+            yield _source(history, index, "user", words)
+        elif history.messages[index].role == "assistant" and index not in checklists:
+            remarks = _remarks(history, index, index < answered)
+            yield from [_source(history, index, "assistant", remarks)] if remarks.strip() else ()
+
+
+def _source(history: History, index: int, kind: Kind, text: str, about: str = "") -> Source:
+    message = history.messages[index]
+    if message.calls:
+        tokens = history.scale.count(text)
+    else:
+        tokens = history.weights[index].text_size * len(text) // max(len(message.text), 1)
+    own_text = None if message.text.startswith(text) else text
+    return Source(index, kind, history.passages(index, text), tokens, own_text, about=about)
 
 
 def is_repeatable(event: Event) -> bool:
@@ -86,12 +101,11 @@ def _holds_good(history: History, files: Files, event: Event, newest: dict[int, 
     return not is_view and not files.changed_after(event)
 
 
-def _remarks(scene: Scene, index: int) -> str:
+def _remarks(history: History, index: int, answered: bool) -> str:
     """A reply's words, and those of its calls that no file or plan holds."""
-    history = scene.history
     message, actions = history.messages[index], history.actions(index)
     if not message.calls:
-        carried_out = index < scene.newest.start and index + 1 in history.results
+        carried_out = answered and index + 1 in history.results
         return (
             message.text[: actions[0].start] if carried_out and actions[0].effects else message.text
         )

@@ -25,7 +25,9 @@ _COMMONPLACE, _FEW_PASSAGES = 0.15, 30
 """The rarity of a term that six passages in seven hold. Among many, that tells none apart."""
 _UNSEEN = 0.5
 """A word that no passage holds counts for this much of the rarest, as it may be a synonym."""
-_LIKE_THE_BEST = (0.99, 0.6)
+_AS_GOOD, _NEARLY_AS_GOOD = 0.99, 0.6
+_NOWHERE = slice(0, 0)
+_PADDING = 4
 _MOST_TERMS = 60
 _MOST_PLACES = 200
 
@@ -38,7 +40,9 @@ class Match(Struct, frozen=True):
     own: Scores
     """Its score, where the best is 1."""
     covered: Scores
-    """The summed rarity of the terms and phrases that it holds, where the rarest term is 1."""
+    """The summed rarity of the terms that it holds, where the rarest term is 1."""
+    phrases: Scores
+    """What it gains on that scale from holding terms in the query's order."""
     coverage: float
     """The share of the query that the best passage holds."""
 
@@ -46,14 +50,21 @@ class Match(Struct, frozen=True):
 class Index:
     """Passages in their searchable form, laid end to end."""
 
-    def __init__(self, passages: Sequence[str]) -> None:
-        self.size = total = len(passages)
-        joined = "\0".join(passages) + "\0" * 4
-        self._codes = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
-        lengths = np.fromiter(map(len, passages), np.intp, total)
+    def __init__(self, passages: Sequence[str], before: "Index | None" = None) -> None:
+        """The passages follow those of `before`."""
+        codes = np.frombuffer(
+            ("\0".join([*passages, ""]) + "\0" * _PADDING).encode("utf-32-le"), np.uint32
+        )
+        lengths = np.fromiter(map(len, passages), np.intp, len(passages))
+        if before and before.size:
+            codes = np.concatenate([before._codes[:-_PADDING], codes])
+            lengths = np.concatenate([before._lengths, lengths])
+        self._codes: NDArray[np.uint32] = codes
+        self._lengths: NDArray[np.intp] = lengths
+        self.size: int = len(lengths)
         self._ends = np.cumsum(lengths + 1)
-        self._damping = _K1 * (1 - _B + _B * lengths / max(1, len(joined) / max(total, 1) - 1))
-        self.bytes = 4 * len(joined) + 16 * total
+        self._damping = _K1 * (1 - _B + _B * lengths / max(1, len(codes) / max(self.size, 1) - 1))
+        self.bytes = 4 * len(codes) + 24 * self.size
 
     def holders_of(self, term: str) -> NDArray[np.intp]:
         """The places of the passages that hold a term, or a run of terms."""
@@ -61,7 +72,8 @@ class Index:
             self._holders(term, self._starts(term[0])) if term else np.zeros(0, np.intp)
         )
 
-    def match(self, sought: Sequence[str]) -> Match:
+    def match(self, sought: Sequence[str], asking: slice = _NOWHERE) -> Match:
+        """The passages that are `asking` the query are no answer to it."""
         sought, total = sought[-_MOST_TERMS:], self.size
         shares = dict.fromkeys(_HAN.findall("".join(sought)), _LONE_HAN)
         shares |= dict.fromkeys(sought, 1.0)
@@ -83,9 +95,12 @@ class Index:
                 found = self._holders(phrase, starts[a[0]])
                 own[found] += _PHRASE_BONUS * min(rarity[a], rarity[b])
                 phrases[found] += _PHRASE_BONUS * min(rarity[a], rarity[b])
-        if not rarity or (total > _FEW_PASSAGES and covered.max() < _COMMONPLACE):
-            return Match(np.zeros(total), np.zeros(total), 0)
-        return Match(own / own.max(), (covered + phrases) / rarest, float(covered.max() / possible))
+        own[asking] = covered[asking] = phrases[asking] = 0
+        if not own.any() or (total > _FEW_PASSAGES and covered.max() < _COMMONPLACE):
+            return Match(np.zeros(total), np.zeros(total), np.zeros(total), 0)
+        return Match(
+            own / own.max(), covered / rarest, phrases / rarest, float(covered.max() / possible)
+        )
 
     def _starts(self, character: str) -> NDArray[np.intp]:
         return np.asarray((self._codes == ord(character)).nonzero()[0])
@@ -114,9 +129,10 @@ def leading(match: Match, weights: Scores | float = 1) -> list[int]:
     """
     if not match.coverage:
         return []
-    covered = match.covered * weights
-    best = descending(covered / covered.max() + match.own * weights / 8)[0]
-    as_good, nearly = (int((covered >= covered[best] * s).nonzero()[0][-1]) for s in _LIKE_THE_BEST)
+    covered, exact = match.covered * weights, (match.covered + match.phrases) * weights
+    best = descending(exact / exact.max() + match.own * weights / 8)[0]
+    as_good = int((exact >= exact[best] * _AS_GOOD).nonzero()[0][-1])
+    nearly = int((covered >= covered[best] * _NEARLY_AS_GOOD).nonzero()[0][-1])
     return list(dict.fromkeys([as_good, best, nearly]))
 
 

@@ -14,12 +14,12 @@ _MOST_KINDS = 2
 
 
 def _newest(scene: Scene) -> list[Quote]:
-    """The newest of each kind, newest first. In a chat, a checklist is only part of an answer."""
+    """The newest of each kind, newest first."""
     history = scene.history
     stop = bisect_left(history.plans, scene.cut, key=lambda plan: plan.index)
     newest: dict[str, Quote] = {}
     for plan in reversed(history.plans[max(0, stop - _PLANS_BACK) : stop]):
-        if plan.kind not in newest and (plan.kind or scene.last(history.steps)):
+        if plan.kind not in newest:
             newest[plan.kind] = Quote(plan.index, len(newest), "", plan.text)
     return list(newest.values())[:_MOST_KINDS]
 

@@ -9,9 +9,10 @@ from leadline.fit.sections.base import Claim, Draft, SectionWriter
 _RULES_BACK = 200
 
 
-def _loaded(scene: Scene, tokens: int) -> list[int]:
+def _loaded(scene: Scene) -> list[int]:
     """The newest copy of each that fits. The opening turn keeps its own."""
     history, newest = scene.history, dict[int, int]()
+    tokens = int(scene.room * scene.policy.rules)
     for index in reversed(scene.last(history.rules, _RULES_BACK)):
         event = history.results.get(index)
         key, size = event.action.key if event else history.keys[index], _size(scene, index)
@@ -26,7 +27,7 @@ def _size(scene: Scene, index: int) -> int:
 
 
 def _claim(scene: Scene) -> Claim:
-    loaded = _loaded(scene, int(scene.room * scene.policy.rules))
+    loaded = _loaded(scene)
     return Claim(sum(_size(scene, index) for index in loaded) + FENCE_TOKENS * bool(loaded))
 
 
@@ -42,7 +43,7 @@ def _quotes(draft: Draft, index: int) -> list[Quote]:
 
 
 def _write(draft: Draft, tokens: int) -> None:
-    missing = [i for i in _loaded(draft.scene, tokens - FENCE_TOKENS) if not draft.is_whole(i)]
+    missing = [i for i in _loaded(draft.scene) if not draft.is_whole(i)]
     draft.add(wording.RULES, list(filter(None, (_quotes(draft, i) for i in missing))), tokens)
 
 

@@ -48,13 +48,10 @@ def _claim_folded(scene: Scene) -> Claim:
 
 
 def _quote(draft: Draft, tokens: int) -> None:
-    messages, in_view = draft.history.messages, draft.in_view
-    notes = [index for index, _ in _notes(draft.scene, True, tokens - FENCE_TOKENS)]
-    shown = in_view() if notes else None
-    unseen = [i for i in notes if shown and not shown.shows(_note(messages[i]))]
-    draft.add(
-        wording.SYSTEM_NOTES, [[Quote(i, 0, "system", _note(messages[i]))] for i in unseen], tokens
-    )
+    scene, in_view = draft.scene, draft.in_view()
+    notes = _notes(scene, True, scene.share(scene.policy.system_notes))
+    quotes = [Quote(i, 0, "system", _note(scene.history.messages[i])) for i, _ in notes]
+    draft.add(wording.SYSTEM_NOTES, [[q] for q in quotes if not in_view.shows(q.text)], tokens)
 
 
 MESSAGES = SectionWriter(
