@@ -11,7 +11,7 @@ from tests.fit.chats import IMAGE, METER, fit, prose, reply, shown, small_talk, 
 
 TRIPS = {
     "English": {
-        "about": "We live in Leeds. I have a severe nut allergy. We like gardens. Where do we start?",
+        "about": "We live in Leeds. I have a severe nut allergy. We like parks. Where now?",
         "options": (
             "Give me two hotels for Porto.",
             "1. Hotel Ribeira, by the river.\n2. Casa Azul, on the hill.",
@@ -23,7 +23,7 @@ TRIPS = {
         "asks": ("What shall we eat?", "Which hotel did we pick for Porto?", "Make it less stiff."),
     },
     "German": {
-        "about": "Wir wohnen in Kiel. Ich habe eine schwere Nussallergie. Wir mögen Gärten. Wo anfangen?",
+        "about": "Wir wohnen in Kiel. Ich habe eine schwere Nussallergie. Wir wandern. Und nun?",
         "options": (
             "Nenne zwei Hotels in Porto.",
             "1. Hotel Ribeira, am Fluss.\n2. Casa Azul, am Hügel.",
@@ -44,7 +44,7 @@ TRIPS = {
         "asks": ("晚饭吃什么？", "波尔图我们订了哪家酒店？", "语气随意一点。"),
     },
     "Finnish, of which Leadline knows no word": {
-        "about": "Asumme Oulussa. Saan pähkinöistä vakavia oireita. Pidämme puistoista. Mistä alkuun?",
+        "about": "Asumme Oulussa. Saan pähkinöistä vakavia oireita. Uimme. Mistä alkuun?",
         "options": (
             "Ehdota kaksi hotellia Portosta.",
             "1. Ribeira, joella.\n2. Casa Azul, mäellä.",

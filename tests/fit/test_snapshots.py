@@ -20,16 +20,13 @@ def agent(in_text):
     return run.work(16, 50).messages
 
 
+BURIED = f"{prose(2000, 1)}\nThe vault code is 4821.\n{prose(2000, 2)}"
 PROMPTS = {
     "agent": (agent(False), 1800),
     "agent_in_text": (agent(True), 1800),
     "chat": (trip(TRIPS["English"], "Which hotel did we pick for Porto?", 14), 2000),
     "paste": (
-        [
-            user(
-                f"{prose(2000, 1)}\nThe vault code is 4821.\n{prose(2000, 2)}\n\nWhat is the vault code?"
-            )
-        ],
+        [user(f"{BURIED}\n\nWhat is the vault code?")],
         1000,
     ),
 }

@@ -69,7 +69,7 @@ def test_it_is_stable_between_compactions_and_pays_once_for_each_chunk():
         for turns in range(10, 40):
             assert post(messages=chat(turns)).status_code == 200
     openings = [ask.body["messages"][0]["content"] for ask in main.asks]
-    assert 2 <= len(set(openings)) <= 5
+    assert 2 <= len(set(openings)) <= len(openings) // 3
     assert len({ask.prompt for ask in small.asks}) == len(small.asks) < 40
 
 

@@ -9,7 +9,8 @@ from leadline.conversation import Message
 from leadline.fit import wording
 from leadline.fit.cache import Cache
 from leadline.fit.compaction import lay_out
-from leadline.fit.history import History, Scale
+from leadline.fit.history import History, Scale, leading
+from leadline.fit.history.notes import Notes
 from leadline.fit.history.weights import Weight
 from leadline.fit.layout import Block, Held, Layout
 from leadline.fit.policy import Policy
@@ -19,7 +20,7 @@ from leadline.fit.recall.excerpts import Excerpts
 from leadline.fit.recall.quoter import through
 from leadline.fit.recall.ranking import questions_of
 from leadline.fit.render import MARKER, Rendered, render
-from leadline.fit.replay import replay
+from leadline.fit.replay import State, replay
 from leadline.fit.scene import Scene
 from leadline.fit.search.queries import Likeness
 from leadline.fit.shrink.cuts import opening
@@ -27,6 +28,7 @@ from leadline.fit.shrink.message import Cut
 from leadline.fit.tail import Compaction, Tail
 
 _LAYOUT_BYTES, _CUT_BYTES, _QUOTE_BYTES = 12 << 20, 3 << 20, 2 << 20
+_NOTE_BYTES, _STATE_BYTES = 4 << 20, 1 << 18
 _RETRY_SHARE = 16
 """Texts can cost more joined than apart. The room is then made smaller by one part in this many."""
 
@@ -50,6 +52,8 @@ class Compactor:
     def __init__(self, scale: Scale) -> None:
         self.scale = scale
         self._layouts: Cache[tuple[Layout, Corpus]] = Cache(_LAYOUT_BYTES)
+        self._notes: Cache[Notes] = Cache(_NOTE_BYTES)
+        self._states: Cache[State] = Cache(_STATE_BYTES)
         self._cuts: Cache[Cut] = Cache(_CUT_BYTES)
         self._quotes: Cache[list[Block]] = Cache(_QUOTE_BYTES)
 
@@ -103,11 +107,11 @@ class Compactor:
         self, messages: Sequence[Message], weights: list[Weight], tokens: int, policy: Policy
     ) -> Iterator[Compaction]:
         """The compaction for the whole room, and then for less and less of it."""
-        head = sum(weights[index].size for index in range(History.leading(messages)))
+        head = sum(weights[index].size for index in range(leading(messages)))
         room = tokens - head
         # At first a run of one speaker's messages is one turn. If need be it may go in part.
         for longest_turn in (room, 0):
-            history = History(messages, weights, self.scale, longest_turn)
+            history = History(messages, weights, self.scale, longest_turn, self._notes)
             while room > 0 and history.units:
                 compaction = self._compaction(
                     Scene(history, policy, room, history.units[-1]), longest_turn
@@ -124,9 +128,9 @@ class Compactor:
         referred = (
             references.references(history, askers[0], most) if askers and policy.recall else []
         )
-        state = replay(whole)
+        state = replay(whole, self._states)
         if referred and referred[0].index < state.cut:
-            state = replay(whole, references.cost(history, referred))
+            state = replay(whole, self._states, references.cost(history, referred))
         if state.size > room:
             return None
         scene = replace(whole, newest=state.compacted or history.units[0])

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from leadline.conversation import Flag, Message, Receipt, Request, Sizes, TooLong
 from leadline.conversation.codes import FlagCode
 from leadline.fit.compactor import Aids, Compactor, Needs
-from leadline.fit.history import History, Scale, signs
+from leadline.fit.history import Scale, leading, signs
 from leadline.fit.history.weights import Weight
 from leadline.fit.policy import Policy
 from leadline.fit.raw import RawFitter
@@ -28,7 +28,7 @@ class Fitted(Struct, frozen=True):
     """How it was compacted, if it was."""
 
 
-class _Weighed(Struct, frozen=True):
+class _Sized(Struct, frozen=True):
     request: Request
     weights: list[Weight]
     sizes: list[int]
@@ -41,7 +41,7 @@ class _Weighed(Struct, frozen=True):
 
     @property
     def system(self) -> int:
-        return sum(self.sizes[: History.leading(self.request.messages)])
+        return sum(self.sizes[: leading(self.request.messages)])
 
 
 class Fitter:
@@ -114,21 +114,19 @@ class Fitter:
                 return replace(request, messages=done.messages)
         return None
 
-    def _weigh(self, request: Request, tool_tokens: int) -> _Weighed:
+    def _weigh(self, request: Request, tool_tokens: int) -> _Sized:
         fixed, scale = self._meter.frame(request) + tool_tokens, self._chats.scale
         if request.kind != "chat":
-            return _Weighed(request, [], self._meter.sizes(request), fixed)
+            return _Sized(request, [], self._meter.sizes(request), fixed)
         weights = scale.weigh(request.messages)
-        return _Weighed(request, weights, scale.sizes(request.messages, weights), fixed)
+        return _Sized(request, weights, scale.sizes(request.messages, weights), fixed)
 
-    def _attached(self, weighed: _Weighed) -> int:
+    def _attached(self, weighed: _Sized) -> int:
         """What the images of a prompt that is no chat take."""
         images = [replace(message, text="") for message in weighed.request.messages]
         return sum(self._meter.sizes(replace(weighed.request, messages=images)))
 
-    def _compact(
-        self, weighed: _Weighed, limit: int, policy: Policy, aids: Aids
-    ) -> Rendered | None:
+    def _compact(self, weighed: _Sized, limit: int, policy: Policy, aids: Aids) -> Rendered | None:
         tokens, messages = limit - weighed.fixed, weighed.request.messages
         if weighed.request.kind == "chat":
             return self._chats.compact(messages, weighed.weights, tokens, policy, aids)
@@ -142,7 +140,7 @@ class Fitter:
         return done
 
 
-def _by_part(weighed: _Weighed, tool_tokens: int) -> Sizes:
+def _by_part(weighed: _Sized, tool_tokens: int) -> Sizes:
     pairs = zip(weighed.sizes, weighed.request.messages, strict=True)
     system = sum(size for size, message in pairs if message.role == "system")
     return Sizes(system, tool_tokens, weighed.total - tool_tokens - system)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from leadline.conversation.abandon import checkpoint
+from leadline.fit.cache import Cache
 from leadline.fit.compaction import Demand, demand
 from leadline.fit.history import Unit
 from leadline.fit.layout import FENCE_TOKENS
@@ -49,13 +50,21 @@ class State(Struct, frozen=True, gc=False):
         return self.compacted.middle if self.compacted else 0
 
 
-def replay(scene: Scene, referred: int = 0) -> State:
-    """The state after the scene's unit, which is the last. Its turn needs `referred` tokens more."""
-    state = State()
-    for unit in scene.history.units:
+def replay(scene: Scene, known: Cache[State], referred: int = 0) -> State:
+    """The state after the last unit, whose turn needs `referred` tokens more.
+
+    It starts where the replay of an earlier request ended, if that is `known`.
+    """
+    units = scene.history.units
+    prefixes = [(done, (key, scene.room, scene.policy)) for done, key in scene.history.prefixes()]
+    found = ((done, state) for done, key in prefixes if (state := known.get(key)))
+    done, state = next(found, (0, State()))
+    for unit in units[done:-1]:
         checkpoint()
-        state = advance(state, unit, scene, referred if unit is scene.newest else 0)
-    return state
+        state = advance(state, unit, scene)
+    if prefixes and done < prefixes[0][0]:
+        known.put(prefixes[0][1], state, 0)
+    return advance(state, units[-1], scene, referred)
 
 
 def advance(state: State, unit: Unit, scene: Scene, referred: int = 0) -> State:

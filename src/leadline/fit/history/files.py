@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from leadline.fit.history.effects import Effect
-from leadline.fit.history.history import Event, History
+from leadline.fit.history.history import History
+from leadline.fit.history.notes import Event
 from leadline.fit.history.shell import ANY_FILE
 from leadline.fit.lines import NUMBERED, unwrapped
 

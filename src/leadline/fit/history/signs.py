@@ -24,7 +24,8 @@ _RULE = _any_of(
     "不要 必须 禁止 务必 总是 过敏 ないで 必ず アレルギー 항상 절대 알레르기",
 )
 _NEED = re.compile(
-    r"\b(?:i|we)(?:.m| am| are|.ve| have)? (?:prefer|never|always|can.?t|cannot|allergic|only|don.t (?!know|understand|think|want to))"
+    r"\b(?:i|we)(?:.m| am| are|.ve| have)? (?:prefer|never|always|can.?t|cannot|allergic|only"
+    r"|don.t (?!know|understand|think|want to))"
 )
 _SELF = _any_of(
     r"""i, my, we, our, yo, mi, mis, soy, tengo, somos, je, j, mon, ma, mes, nous, ich, mein\w*,
@@ -42,8 +43,8 @@ _CORRECTION = _any_of(
     "改成 改为 换成 算了 取消 やっぱり やめて 変更 대신 취소",
 )
 _WRITING = _any_of(
-    r"""(?:^|(?<=[.\x2c!] )|(?<=you )|(?<=me )|(?<=please )|(?<=now ))(?:(?:re)?write|draft|compose),
-    translate, (?:ver)?fasse?, schreib\w*, entwurf, écri\w+,
+    r"""(?:^|(?<=[.\x2c!] )|(?<=you )|(?<=me )|(?<=please )|(?<=now ))(?:write|draft|compose),
+    rewrite, translate, (?:ver)?fasse?, schreib\w*, entwurf, écri\w+,
     rédige\w*, escrib\w+, redacta\w*, scrivi\w*, escrev\w+, schrijf, napisz,
     напиши\w*, составь\w*""",
     "写 起草 書いて 作成 써줘 작성",

@@ -136,12 +136,10 @@ class Scale:
         """At least the tokens of a text that is asked about again and again."""
         return self.weigh([Message("user", text)])[0].size
 
-    def passages(self, text: str) -> tuple[Passages, int]:
-        """The passages and the size of a text that is no message's own."""
-        (weight,) = self.weigh([Message("user", text)])
-        if weight.passages is None:
-            weight.passages = len(text), self.split(text, weight.size)
-        return weight.passages[1], weight.size
+    def passages(self, text: str, tokens: int) -> Passages:
+        """The passages of a text that is no message's own."""
+        key = hash(text), tokens, None
+        return self._blocks.get(key) or self._blocks.put(key, self.split(text, tokens), len(text))
 
 
 def _rarer_fields(message: Message) -> tuple[Hashable, ...]:

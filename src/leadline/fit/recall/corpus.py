@@ -5,19 +5,15 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import accumulate
 
-from leadline.conversation.abandon import checkpoint
 from leadline.fit import wording
 from leadline.fit.history import History
 from leadline.fit.history.files import Files
 from leadline.fit.layout import Quote
+from leadline.fit.recall.corrections import Corrections
 from leadline.fit.recall.sources import Source, of_files, of_messages
 from leadline.fit.scene import Scene
 from leadline.fit.search.scoring import Index
 
-_MOST_CORRECTIONS, _CORRECTIONS_BACK = 2, 64
-_RARE_SHARE, _RARE_HOLDERS = 0.01, 6
-"""A word that so few passages hold ties a correction to what it corrects."""
-_CORRECTION_CHARACTERS = 300
 _SOURCE_BYTES = 200
 
 
@@ -33,9 +29,7 @@ class Corpus:
         self.index = Index(())
         self._dates: dict[int, str] = {}
         self._dated: list[int] = []
-        self._corrections: list[int] = []
-        self._correcting_terms: dict[int, list[str]] = {}
-        self._rare: dict[str, bool] = {}
+        self.corrections = Corrections(self.index)
 
     @classmethod
     def of(cls, scene: Scene) -> "Corpus":
@@ -55,8 +49,6 @@ class Corpus:
         corpus.firsts = [*self.firsts[:-1], *accumulate(lengths, initial=self.firsts[-1])]
         corpus._dates = self._dates | history.dates(span)
         corpus._dated = sorted(corpus._dates)
-        corrections = [i for i in history.orders_in(span) if history.signs(i).corrects]
-        corpus._corrections = self._corrections + corrections
         searchable: list[str] = []
         terms = cache(history.scale.terms.searchable)
         for source in added:
@@ -66,6 +58,8 @@ class Corpus:
             )
             searchable += [f"{passage}\1{more}" for passage in own] if more else own
         corpus.index = Index(searchable, self.index)
+        earlier = self.corrections if self.sources else Corrections(corpus.index)
+        corpus.corrections = earlier.extended(history, span)
         return corpus
 
     @property
@@ -120,44 +114,6 @@ class Corpus:
     def said(self, history: History, index: int, text: str) -> Quote:
         return Quote(index, 0, self.speaker(history, index), text)
 
-    def corrections_of(self, history: History, quote: Quote) -> list[int]:
-        """The later turns that take something back, and share a rare word with a quote."""
-        later = self._corrections[bisect_right(self._corrections, quote.index) :][
-            -_CORRECTIONS_BACK:
-        ]
-        if not later:
-            return []
-        terms = history.scale.terms.searchable(quote.text + _answer(history, quote.index))
-        linked = [
-            index
-            for index in later
-            if any(
-                term in terms and self._is_rare(term) for term in self._correcting(history, index)
-            )
-        ]
-        return linked[-_MOST_CORRECTIONS:]
-
-    def _correcting(self, history: History, index: int) -> list[str]:
-        if index not in self._correcting_terms:
-            said = " ".join(each.text for each in history.signs(index).statements if each.corrects)
-            text = said[:_CORRECTION_CHARACTERS] + _answer(history, index)
-            self._correcting_terms[index] = history.scale.terms.sought(text)
-        return self._correcting_terms[index]
-
-    def _is_rare(self, term: str) -> bool:
-        if term not in self._rare:
-            checkpoint()
-            most = max(_RARE_HOLDERS, _RARE_SHARE * self.index.size)
-            self._rare[term] = len(self.index.holders_of(term)) <= most
-        return self._rare[term]
-
     def _date(self, index: int) -> str:
         place = bisect_right(self._dated, index)
         return self._dates[self._dated[place - 1]] if place else ""
-
-
-def _answer(history: History, index: int) -> str:
-    """The start of the reply to a user's turn, which often names what the turn only points at."""
-    follows = history.messages[index + 1 : index + 2]
-    replies = [m.text for m in follows if m.role == "assistant" and history.is_order(index)]
-    return "\n" + "".join(replies)[:_CORRECTION_CHARACTERS]

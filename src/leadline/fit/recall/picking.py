@@ -15,7 +15,7 @@ from leadline.fit.shrink.cuts import Span
 
 _LIST = re.compile(r"(?m)(?:^[ \t]*(?:[-*•]|\d\d?[.)、]) .*\n{0,2}){2,}")
 _LIST_REACH = 1500
-_MOST_MISSES = 8
+_MOST_MISSES = 4
 
 Outdated = Callable[[Source, str], bool]
 
@@ -89,9 +89,7 @@ class Picker:
         text, taken = corpus.text(history, source), self._taken(source)
         added: list[Quote] = []
         if source.kind in ("user", "assistant"):
-            for index in corpus.corrections_of(
-                history, Quote(source.index, start, "", text[start:stop])
-            ):
+            for index in corpus.corrections.of(history, source.index, text[start:stop]):
                 added += correction(history, corpus, index, self._policy)
         known = {quote for quotes in self._corrections.values() for quote in quotes}
         extra = sum(quote.size(count) for quote in added if quote not in known)

@@ -32,7 +32,11 @@ def of_files(history: History, files: Iterable[File]) -> Iterator[Source]:
     for file in files:
         for view in file.views:
             if view.text.strip():
-                passages, tokens = history.scale.passages(view.text)
+                length = len(history.messages[view.index].text_and_calls())
+                tokens = 1 + history.weights[view.index].text_size * len(view.text) // max(
+                    length, 1
+                )
+                passages = history.scale.passages(view.text, tokens)
                 about = f"{file.path} {_CHANGED_FILE}" if file.changed is not None else file.path
                 yield Source(
                     view.index, "file", passages, tokens, view.text, file.path, view, about
@@ -105,7 +109,7 @@ def _remarks(history: History, index: int, answered: bool) -> str:
     """A reply's words, and those of its calls that no file or plan holds."""
     message, actions = history.messages[index], history.actions(index)
     if not message.calls:
-        carried_out = answered and index + 1 in history.results
+        carried_out = answered and actions and index + 1 in history.results
         return (
             message.text[: actions[0].start] if carried_out and actions[0].effects else message.text
         )

@@ -80,7 +80,7 @@ def _write(draft: Draft, tokens: int) -> None:
         nonlocal left
         turn = corpus.said(history, index, text)
         quotes = [turn, *(short_answer(history, corpus, index, policy) if answered else ())]
-        for later in corpus.corrections_of(history, turn):
+        for later in corpus.corrections.of(history, index, text):
             if later not in bundles:
                 quotes += correction(history, corpus, later, policy)
         quotes = [

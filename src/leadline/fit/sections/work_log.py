@@ -40,7 +40,7 @@ def _claim(scene: Scene) -> Claim:
 
 
 def _write(draft: Draft, tokens: int) -> None:
-    history, corpus, count = draft.history, draft.corpus, draft.history.scale.count
+    corpus, count = draft.corpus, draft.history.scale.count
     events = [event for event in draft.scene.events if _needs_a_line(draft, event)]
     if not events:
         return
