@@ -49,17 +49,17 @@ def hangups(bench: Bench) -> Json:
     template, figures = _chat(bench, LEFT_BYTES), {}
     smalls = bench.growing("chat", 9000, "small", 10)
 
-    def leave(url: str, number: int, patience: float) -> None:
+    def leave(url: str, request: bytes, patience: float) -> None:
         with closing(Link(url)) as link:
-            link.request("POST", CHAT, _own(template, number))
+            link.request("POST", CHAT, request)
             time.sleep(patience)
         time.sleep(1)
 
     with bench.serve() as (url, _), ThreadPoolExecutor(LEAVERS) as pool, closing(Link(url)) as link:
         timed(url, smalls)
         for patience in (0, 1):
-            numbers = range(patience * LEAVERS, (patience + 1) * LEAVERS)
-            leavers, waits = [pool.submit(leave, url, n, patience) for n in numbers], []
+            large = [_own(template, patience * LEAVERS + n) for n in range(LEAVERS)]
+            leavers, waits = [pool.submit(leave, url, each, patience) for each in large], []
             while not all(leaver.done() for leaver in leavers):
                 waits.append(link.milliseconds(smalls[len(waits) % len(smalls)]))
                 time.sleep(0.01)

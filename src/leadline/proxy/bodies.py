@@ -60,6 +60,25 @@ class Body:
         self._place: tuple[Admission[int], Ticket[int]] | None = None
 
     async def read(self) -> bytes:
+        return await self.decoded(lambda data: data)
+
+    async def decoded(self, decode: Callable[[bytes], T]) -> T:
+        chunks = await self._chunks()
+
+        def whole() -> T:
+            data = b"".join(chunks)
+            chunks.clear()
+            return decode(data)
+
+        return await self._bodies.decode_big(whole) if sum(map(len, chunks)) > BIG_BODY else whole()
+
+    def release(self) -> None:
+        if self._place:
+            line, ticket = self._place
+            line.leave(ticket)
+            self._place = None
+
+    async def _chunks(self) -> list[bytes]:
         """Not by aiohttp's `read`, which unpacks several times the limit before it checks."""
         declared = self._http.content_length
         _check_size(declared or 0)
@@ -77,19 +96,7 @@ class Body:
                 allowed = MAX_BYTES
                 line, ticket = await self._wait_for(allowed)
         line.reduce(ticket, size)
-        return b"".join(chunks)
-
-    async def decoded(self, decode: Callable[[bytes], T]) -> T:
-        data = await self.read()
-        if len(data) > BIG_BODY:
-            return await self._bodies.decode_big(lambda: decode(data))
-        return decode(data)
-
-    def release(self) -> None:
-        if self._place:
-            line, ticket = self._place
-            line.leave(ticket)
-            self._place = None
+        return chunks
 
     async def _wait_for(self, size: int) -> tuple[Admission[int], Ticket[int]]:
         self.release()
