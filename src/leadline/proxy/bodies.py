@@ -18,6 +18,8 @@ BIG_BODY = 2**20
 BYTES_IN_FLIGHT = 128 * 2**20
 """The most that each line lets in at once."""
 WAITING_SMALL, WAITING_BIG = 1024, 64
+_BYTES_A_SECOND = 250 * 2**20
+"""How fast large bodies are read, all together."""
 SILENCE_SECONDS = 30
 """A client that stops sending would hold its place, so it is given up on."""
 
@@ -33,7 +35,13 @@ class Bodies:
     def __init__(self) -> None:
         self.small = Admission(_fits, WAITING_SMALL)
         self.big = Admission(_fits, WAITING_BIG)
+        self._reading = asyncio.Lock()
         self._decoding: Admission[None] = Admission(lambda _, running: False)
+
+    async def pace(self, size: int) -> None:
+        """Wait after reading a chunk of a large body, so that many can't fill the event loop."""
+        async with self._reading:
+            await asyncio.sleep(size / _BYTES_A_SECOND)
 
     async def decode_big(self, decode: Callable[[], T]) -> T:
         """Decode one large body at a time, and rest for as long before the next.
@@ -92,6 +100,8 @@ class Body:
             chunks.append(chunk)
             size += len(chunk)
             _check_size(size)
+            if size > BIG_BODY:
+                await self._bodies.pace(len(chunk))
             if size > allowed:
                 allowed = MAX_BYTES
                 line, ticket = await self._wait_for(allowed)
