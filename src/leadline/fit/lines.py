@@ -6,6 +6,9 @@ NUMBERED = re.compile(r"[ \t]*(\d{1,7})(?:\t|→|: ?| ?\| ?|[ \t]*$)")
 """The number that a tool puts before a line of a file."""
 
 _WRAPPER_LINE = re.compile(r"\s*(?:</?[\w-]+>|<([\w-]+)>[^<]{0,80}</\1>|\[.{1,200}\] \w+:)?\s*")
+_HEADER = re.compile(r"(?:[A-Z][\w ]{2,30}[: ][^\n]{1,40}\n){1,8}Output:\n")
+"""Lines about a command's run, which stand before its output."""
+_NOTE_END = re.compile(r"</(\w+[_-][\w-]+|notice|note|reminder)>\s*$", re.IGNORECASE)
 _EXIT_CODE = re.compile(r"(?i)(?:return ?code|exit(?:ed with)?[ _](?:code|status))\W{1,3}(-?\d+)")
 _FAILURE = re.compile(
     r"(?i)\W*(?:tool_use_)?(?:error|fatal|failed|exception|traceback|could ?n[o']t|cannot|unable"
@@ -18,11 +21,13 @@ _VERDICT = re.compile(
     r"|\b(?:error|fatal|panic)\b[^\s:]{0,8}:|\b(?:FAILED|SUCCESS)"
 )
 _END_CHARACTERS = 2000
-_END_LINES = 12
+_END_LINES, _CODE_CHARACTERS = 12, 150
 
 
 def unwrapped(text: str) -> str:
     """A result without the lines that its client puts around every result."""
+    if header := _HEADER.match(text):
+        text = text[header.end() :]
     lines = without_last_note(text).replace("\r\n", "\n").split("\n")
     start, stop = 0, len(lines)
     while start < stop and _WRAPPER_LINE.fullmatch(lines[start]):
@@ -35,14 +40,16 @@ def unwrapped(text: str) -> str:
 
 
 def without_last_note(text: str) -> str:
-    """Clients append notes in tags with compound names, such as `<environment_details>`."""
-    closing = re.search(r"</(\w+[_-][\w-]+)>\s*$", text[-80:])
+    """Clients append notes in tags, mostly with compound names such as `<environment_details>`."""
+    closing = _NOTE_END.search(text[-80:])
     start = text.rfind(f"\n<{closing[1]}>") if closing else -1
     return text[:start] if start > 0 else text
 
 
 def exit_code(text: str) -> int:
-    found = _EXIT_CODE.search(text[:100]) or _EXIT_CODE.search(text[-100:])
+    found = _EXIT_CODE.search(text[:_CODE_CHARACTERS]) or _EXIT_CODE.search(
+        text[-_CODE_CHARACTERS:]
+    )
     return int(found[1]) if found else 0
 
 

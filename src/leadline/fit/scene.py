@@ -5,7 +5,12 @@ from bisect import bisect_left
 from msgspec import Struct
 
 from leadline.fit.history import Event, History, Unit
+from leadline.fit.history.notes import AgentPlan
 from leadline.fit.policy import Policy
+
+_PLANS_BACK = 200
+_MOST_KINDS = 2
+"""An agent may keep both a plan in prose and a todo list."""
 
 
 class Scene(Struct, frozen=True):
@@ -43,6 +48,15 @@ class Scene(Struct, frozen=True):
     def events(self) -> list[Event]:
         """The calls whose results come before the cut."""
         return self.history.events[: self.event_count]
+
+    def newest_plans(self) -> list[AgentPlan]:
+        """The newest plan of each kind, newest first."""
+        plans = self.history.plans
+        stop = bisect_left(plans, self.cut, key=lambda plan: plan.index)
+        newest: dict[str, AgentPlan] = {}
+        for plan in reversed(plans[max(0, stop - _PLANS_BACK) : stop]):
+            newest.setdefault(plan.kind, plan)
+        return list(newest.values())[:_MOST_KINDS]
 
     def newest_events(self) -> dict[int, Event]:
         """For each action's key, the last call that got a result of its own."""

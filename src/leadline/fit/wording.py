@@ -21,6 +21,8 @@ OUTLINE = "The user's turns, in outline"
 POINTER = "Use the quotes above to answer this, if they apply."
 """Without it a small model carries on the chat, and doesn't look at the quotes."""
 CHANGED, READ = "Files changed", "Files read"
+OPEN_ITEMS = "assistant's plan, still to do"
+DONE, CHANGED_SINCE = "done", "changed since"
 
 LARGEST = 99_999_999
 """No count in a note is longer than this."""
@@ -54,6 +56,11 @@ def more(items: int) -> str:
 
 def speaker(role: str, turn: int, date: str = "") -> str:
     return f"{role}, turn {turn}, {date}" if date else f"{role}, turn {turn}"
+
+
+def line_count(text: str) -> str:
+    lines = text.count("\n") + 1
+    return "no output" if not text else "1 line" if lines == 1 else f"{lines} lines"
 
 
 def result_of(call: str) -> str:

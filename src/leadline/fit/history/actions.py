@@ -99,7 +99,7 @@ def _subject(arguments: Json) -> str:
             if words & _PLACES and not words & (CONTENT | {"pattern"}):
                 return str(value)
             if "id" in words:
-                identity = identity or f"{name} {value}"
+                identity = identity or f"{name}={value}"
             elif not words & _NO_SUBJECTS and PATH.fullmatch(str(value)):
                 return str(value)
     return identity
@@ -166,6 +166,6 @@ def _label(tool: str, subject: str, arguments: Json, effects: tuple[Effect, ...]
     others = [
         f"{name}={clipped(value if isinstance(value, str) else repr(value), _VALUE_CHARACTERS)}"
         for name, value in arguments.items()
-        if str(value) != subject and f"{name} {value}" != subject
+        if str(value) != subject and f"{name}={value}" != subject
     ]
     return " ".join(filter(None, [tool, subject, clipped(" ".join(others), _LABEL_CHARACTERS)]))

@@ -2,6 +2,7 @@
 
 import itertools
 import posixpath
+import re
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from leadline.fit.history.notes import Event
 from leadline.fit.history.shell import ANY_FILE
 from leadline.fit.lines import NUMBERED, unwrapped
 
+_ID = re.compile(r"\w+=")
 _MOST_UNKNOWN_CHANGES = 3
 """After more changes that can't be worked out, text from before them is of no use."""
 _MOST_CHANGE_CHARACTERS = 500
@@ -44,6 +46,11 @@ class File(Struct):
     visits: int = 0
     edits: tuple[str, ...] = ()
     """The new text of the last few edits, oldest first."""
+
+    @property
+    def is_named(self) -> bool:
+        """Whether it has a path or an address, and is not an id or a stand-in for any file."""
+        return self.path != ANY_FILE and not _ID.match(self.path)
 
 
 class Files:

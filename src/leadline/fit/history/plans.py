@@ -7,6 +7,7 @@ from leadline.conversation import Json
 
 _CHECKLIST = re.compile(r"(?:^[ \t]*(?:[-*]|\d+\.) \[[ xX~>-]\] .*\n?){2,}", re.MULTILINE)
 _STATES = re.compile(r"(?i)pending|todo|not.started|in.progress|doing|completed?|done")
+_DONE = re.compile(r"(?i)\s*(?:[-*]|\d+\.) \[(?:x|done|completed?|cancell?ed)\]")
 _PLAN_WORDS = frozenset({"todo", "todos", "todowrite", "plan", "checklist", "tasks", "steps"})
 _LEAST_PLAN_CHARACTERS = 60
 
@@ -47,3 +48,8 @@ def _line(item: Any) -> str:
     text = next((v for name, v in fields if isinstance(v, str) and name != "id"), "")
     others = ", ".join(f"{name}: {value}" for name, value in fields if value != text)
     return " ".join(filter(None, ["-", state and f"[{state}]", text, others and f"({others})"]))
+
+
+def open_items(plan: str) -> str:
+    """The plan without the items that are done."""
+    return "\n".join(line for line in plan.split("\n") if not _DONE.match(line))

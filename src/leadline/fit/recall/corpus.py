@@ -10,7 +10,7 @@ from leadline.fit.history import History
 from leadline.fit.history.files import Files
 from leadline.fit.layout import Quote
 from leadline.fit.recall.corrections import Corrections
-from leadline.fit.recall.sources import Source, of_files, of_messages
+from leadline.fit.recall.sources import Source, of_files, of_messages, of_plans
 from leadline.fit.scene import Scene
 from leadline.fit.search.scoring import Index
 
@@ -36,7 +36,11 @@ class Corpus:
         """Everything before the cut."""
         history = scene.history
         files = Files().after(history, scene.events)
-        sources = [*of_messages(scene, files), *of_files(history, files.newest_first())]
+        sources = [
+            *of_messages(scene, files),
+            *of_plans(scene),
+            *of_files(history, files.newest_first()),
+        ]
         return cls(files).extended(history, sources, range(history.first, scene.cut))
 
     def extended(
@@ -92,6 +96,8 @@ class Corpus:
     def quote(self, history: History, source: Source, start: int, stop: int) -> Quote:
         text = self.text(history, source)
         quoted = text[start:stop].strip("\n")
+        if source.kind == "plan":
+            return Quote(source.index, start, wording.OPEN_ITEMS, quoted)
         if source.view is None:
             return Quote(source.index, start, self.speaker(history, source.index), quoted)
         start += len(text[start:stop]) - len(text[start:stop].lstrip("\n"))

@@ -98,6 +98,10 @@ class Quoter:
         if source.view:
             views = self._files.file(source.path).views
             return not any(text in v.text and v.changes == source.view.changes for v in views)
+        if source.kind == "plan":
+            return any(
+                self._scene.cut <= plan.index < self._unit.stop for plan in self._history.plans
+            )
         if source.kind == "user":
             return False
         if event := self._history.results.get(source.index):

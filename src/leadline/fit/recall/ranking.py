@@ -60,14 +60,28 @@ def _strong(scene: Scene, corpus: Corpus, match: scoring.Match, alike: Scores) -
     weights: Scores | float = 1
     weakest = policy.weakest_quote
     if scene.is_agent:
-        weakest = policy.weakest_in_a_run
+        weights, weakest = _in_a_run(scene, corpus), policy.weakest_in_a_run
+        scores = scores * weights
     elif scene.is_between_peers:
         scores = _between_peers(scene, corpus, scores)
         weakest = policy.weakest_between_peers + policy.sureness * min(match.coverage, 1)
     else:
         scores, weights = _users_first(scene, corpus, scores)
     first = scoring.leading(match, weights) if strong else []
+    if scene.is_agent:  # A run has no corrections among look-alikes: what is outdated is gone.
+        first = [place for place in first[:2] if scores[place] >= weakest * scores.max()] or first[
+            :1
+        ]
     return list(dict.fromkeys([*first, *scoring.descending(scores, weakest)]))
+
+
+def _in_a_run(scene: Scene, corpus: Corpus) -> Scores:
+    unchanged = [
+        s.kind == "file" and corpus.files.file(s.path).changed is None for s in corpus.sources
+    ]
+    return np.repeat(
+        np.where(unchanged, scene.policy.unchanged_file_weight, 1), np.diff(corpus.firsts)
+    )
 
 
 def _between_peers(scene: Scene, corpus: Corpus, scores: Scores) -> Scores:
@@ -111,7 +125,7 @@ def step_query(history: History, unit: Unit, *, calls: bool = True) -> str:
             )
             parts += [question_of(text), *(action.label for action in actions if calls)]
         elif event and not any(effect.kind == "read" for effect in event.action.effects):
-            parts.append(unwrapped(message.text[-2 * _RESULT_CHARACTERS :])[-_RESULT_CHARACTERS:])
+            parts.append(unwrapped(message.text[-4 * _RESULT_CHARACTERS :])[-_RESULT_CHARACTERS:])
     return "\n".join(parts)
 
 

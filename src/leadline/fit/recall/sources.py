@@ -6,13 +6,20 @@ from typing import Literal
 from msgspec import Struct
 
 from leadline.fit.history import Event, History
+from leadline.fit.history.actions import Action
 from leadline.fit.history.files import File, Files, View
+from leadline.fit.history.plans import open_items
 from leadline.fit.history.weights import Passages
+from leadline.fit.lines import unwrapped
 from leadline.fit.scene import Scene
 
+_LABELLED_CHARACTERS = 100
+"""A call up to this length is told in full by its label."""
+_BARE_ANSWER_CHARACTERS = 24
+_PLAN = "plan todo list next remaining item task"
 _CHANGED_FILE = "file created changed edited wrote"
 
-Kind = Literal["user", "assistant", "result", "file"]
+Kind = Literal["user", "assistant", "result", "file", "plan"]
 
 
 class Source(Struct, frozen=True, gc=False):
@@ -43,27 +50,32 @@ def of_files(history: History, files: Iterable[File]) -> Iterator[Source]:
                 )
 
 
+def of_plans(scene: Scene) -> Iterator[Source]:
+    """What is left to do of the newest plans."""
+    scale = scene.history.scale
+    for plan in scene.newest_plans():
+        if text := open_items(plan.text):
+            tokens = scale.size_of(text)
+            yield Source(
+                plan.index, "plan", scale.passages(text, tokens), tokens, text, about=_PLAN
+            )
+
+
 def of_messages(scene: Scene, files: Files) -> Iterator[Source]:
     """Those before the cut."""
     history, newest = scene.history, scene.newest_events()
     yield from of_words(history, range(history.first, scene.cut), scene.newest.start)
     for index in range(history.first, scene.cut):
         message, event = history.messages[index], history.results.get(index)
-        if (
-            message.role in ("system", "assistant")
-            or history.is_order(index)
-            or not message.text.strip()
-        ):
+        if message.role in ("system", "assistant") or history.is_order(index):
             continue
-        if event is None or _holds_good(history, files, event, newest):
+        if (event is None or _holds_good(history, files, event, newest)) and (
+            text := unwrapped(message.text)
+        ):
             # A short result, such as an id, is found by its call too.
-            short = event and history.weights[index].size <= scene.policy.whole_thought_tokens
+            short = history.weights[index].size <= scene.policy.whole_thought_tokens
             yield _source(
-                history,
-                index,
-                "result",
-                message.text,
-                event.action.label if event and short else "",
+                history, index, "result", text, event.action.label if event and short else ""
             )
 
 
@@ -101,18 +113,31 @@ def _holds_good(history: History, files: Files, event: Event, newest: dict[int, 
         return False
     if is_repeatable(event) and event is not newest.get(action.key):
         return False
-    is_view = any(effect.kind == "read" for effect in action.effects) and not history.failed(event)
-    return not is_view and not files.changed_after(event)
+    if history.failed(event):
+        return not files.changed_after(event)
+    # A change's "Saved." tells nothing, unless a command printed it.
+    brief = len(unwrapped(history.messages[event.result or 0].text)) <= _BARE_ANSWER_CHARACTERS
+    said_elsewhere = (
+        e.kind == "read" or (e.alters and action.purpose == "work" and brief)
+        for e in action.effects
+    )
+    return not any(said_elsewhere) and not files.changed_after(event)
 
 
 def _remarks(history: History, index: int, answered: bool) -> str:
-    """A reply's words, and those of its calls that no file or plan holds."""
+    """A reply's words, and those of its calls that no file, plan or label holds."""
     message, actions = history.messages[index], history.actions(index)
     if not message.calls:
-        carried_out = answered and actions and index + 1 in history.results
+        if not (answered and actions and index + 1 in history.results):
+            return message.text
+        start = actions[0].start
         return (
-            message.text[: actions[0].start] if carried_out and actions[0].effects else message.text
+            message.text if _says_more(actions[0], message.text[start:]) else message.text[:start]
         )
     pairs = zip(message.calls, actions, strict=True)
-    calls = [f"\n{c.name} {c.arguments}" for c, a in pairs if a.purpose == "work" and not a.effects]
+    calls = [f"\n{c.name} {c.arguments}" for c, a in pairs if _says_more(a, c.arguments)]
     return "".join([message.text, *calls])
+
+
+def _says_more(action: Action, call: str) -> bool:
+    return action.purpose != "plan" and not action.effects and len(call) > _LABELLED_CHARACTERS

@@ -1,27 +1,14 @@
 """The agent's newest plan or todo list, whole."""
 
-from bisect import bisect_left
-
 from leadline.fit import wording
 from leadline.fit.layout import FENCE_TOKENS, Quote
 from leadline.fit.scene import Scene
 from leadline.fit.sections.base import Claim, Draft, SectionWriter
 from leadline.fit.shrink.cuts import closing
 
-_PLANS_BACK = 200
-_MOST_KINDS = 2
-"""An agent may keep both a plan in prose and a todo list."""
-
 
 def _newest(scene: Scene) -> list[Quote]:
-    """The newest of each kind, newest first."""
-    history = scene.history
-    stop = bisect_left(history.plans, scene.cut, key=lambda plan: plan.index)
-    newest: dict[str, Quote] = {}
-    for plan in reversed(history.plans[max(0, stop - _PLANS_BACK) : stop]):
-        if plan.kind not in newest:
-            newest[plan.kind] = Quote(plan.index, len(newest), "", plan.text)
-    return list(newest.values())[:_MOST_KINDS]
+    return [Quote(plan.index, n, "", plan.text) for n, plan in enumerate(scene.newest_plans())]
 
 
 def _claim(scene: Scene) -> Claim:

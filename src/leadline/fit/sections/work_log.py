@@ -9,7 +9,6 @@ from collections.abc import Iterable
 
 from leadline.fit import lines, wording
 from leadline.fit.history import Event
-from leadline.fit.history.shell import ANY_FILE
 from leadline.fit.layout import FENCE_TOKENS, Quote
 from leadline.fit.recall.sources import is_repeatable
 from leadline.fit.scene import Scene
@@ -44,7 +43,7 @@ def _write(draft: Draft, tokens: int) -> None:
     events = [event for event in draft.scene.events if _needs_a_line(draft, event)]
     if not events:
         return
-    files = [file for file in corpus.files.newest_first() if file.path != ANY_FILE]
+    files = [file for file in corpus.files.newest_first() if file.is_named]
     left = tokens - FENCE_TOKENS
     changed = _listed(
         draft, wording.CHANGED, (f.path for f in files if f.changed is not None), left
@@ -56,8 +55,9 @@ def _write(draft: Draft, tokens: int) -> None:
         others = [event for event in events if not _only_reads(event)]
         names = (file.path for file in files if file.read and file.changed is None)
         telling, _ = _lines(draft, others, int(left * (1 - _READ_SHARE)))
+        most = int(draft.scene.room * draft.policy.read_files)
         used = sum(count(quote.text) + 1 for quote in telling)
-        read = _listed(draft, wording.READ, names, left - used - _TALLY_TOKENS)
+        read = _listed(draft, wording.READ, names, min(left - used - _TALLY_TOKENS, most))
         told, untold = _lines(draft, others, left - count(read) - _TALLY_TOKENS)
         tools = Counter(event.action.tool for event in untold).most_common(_TALLIED_TOOLS)
         tally = wording.earlier_calls(tools) if tools else ""
@@ -142,11 +142,11 @@ def _ending(draft: Draft, event: Event) -> str:
         return ""
     result, effects = history.messages[event.result].text, event.action.effects
     text, failed = lines.unwrapped(result).strip(), history.failed(event)
-    size = f"{text.count(chr(10)) + 1} lines" if text else "no output"
+    size = wording.line_count(text)
     if not failed and any(effect.alters for effect in effects) and not lines.verdict(text):
-        return "done"
+        return wording.DONE
     if not failed and files.changed_after(event):
-        return f"{size}, changed since"
+        return f"{size}, {wording.CHANGED_SINCE}"
     if len(text) <= _RESULT_CHARACTERS and (failed or "\n" not in text or not _only_reads(event)):
         told = text
     elif failed:

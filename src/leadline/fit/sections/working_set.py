@@ -39,7 +39,8 @@ def _write(draft: Draft, tokens: int) -> None:
     places = scoring.descending(file_scores(history, corpus, weights, queries), _WEAKEST)
     asked = corpus.index.match(history.scale.terms.sought(queries[0]))
     if draft.policy.recall and asked.coverage >= _ASKED_ABOUT and asked.covered.max() >= _TELLING:
-        places = [*scoring.leading(asked)[:2], *places]
+        best = scoring.leading(asked)[:2]
+        places = [*(p for p in best if corpus.locate(p)[0].kind != "plan"), *places]
     draft.add(
         wording.WORKING_SET, Picker(scene, corpus, tokens, draft.in_view()).pick(places), tokens
     )
