@@ -64,7 +64,8 @@ class Contestant:
 
     def unwarmed(self, window: int) -> str:
         """Its command, less Leadline's warm-ups. They take time, and change no prompt."""
-        return f"env LEADLINE_WARM=0 {self.command(window)}"
+        warms = not self.stateful and any(self._leadline()[0].rglob("warming.py"))
+        return self.command(window) + " --no-warm" * warms
 
     def _leadline(self) -> tuple[Path, list[str]]:
         place, *options = shlex.split(self.name)
