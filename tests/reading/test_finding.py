@@ -179,6 +179,14 @@ def test_an_agents_output_and_task_are_not_read():
     assert not found_in([*steps, Message("user", "Now list every rule in the document.")])
 
 
+@pytest.mark.parametrize("form", ["file listing", "SEARCH/REPLACE block", "unified diff"])
+def test_files_for_a_client_that_applies_edits_are_not_read_in_parts(form):
+    system = f"Give each change as a {form}:\n```\npath\n```"
+    files = f"I added these files:\n\napp.py\n```\n{CODE}\n```"
+    document = found(files, "OK.", "Return the entire file, with a greeting.", system=system)
+    assert not (document and document.whole)
+
+
 def test_a_chat_windows_request_for_a_title_is_one_call():
     chat = f"<chat_history>\nUSER: {LEASE}\nASSISTANT: Done.\n</chat_history>"
     assert not found(f"Generate a title that summarises the chat.\n{chat}").whole

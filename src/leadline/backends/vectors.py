@@ -5,8 +5,6 @@ from msgspec import Struct
 from leadline.conversation import Request
 from leadline.conversation.embedding import EmbedRequest, Vectors
 
-__all__ = ["EmbedRequest", "Head", "about"]
-
 
 class Head(Struct, frozen=True):
     """The vector for the start of an input that is too long to be read whole."""

@@ -14,8 +14,9 @@ from leadline.fit.history.written import written_action
 
 _REACH = 20_000
 _ACTION_FORMAT = re.compile(r"```|</\w+>|^Action:", re.MULTILINE)
-_ONE_AT_A_TIME = re.compile(
-    r"\b(?:one|single)\W+(?:\w+\W+){0,3}?(?:tool|command|action)\b|^Observation:",
+_ASKS_FOR_ACTIONS = re.compile(
+    r"\b(?:one|single)\W+(?:\w+\W+){0,3}?(?:tool|command|action)\b|^Observation:"
+    r"|\bSEARCH/REPLACE\b|\b(?:file listing|unified diff|diff format|edit format)",
     re.IGNORECASE | re.MULTILINE,
 )
 _HANDED_OVER = re.compile(r"^<(?:document|source|context|attach|paste|text|article)", re.I | re.M)
@@ -31,9 +32,9 @@ def is_chore(text: str) -> bool:
 
 
 def acts_in_text(first: Message) -> bool:
-    """Whether system text shows how to write an action, and asks for one at a time."""
+    """Whether system text shows how to write an action or an edit, and asks for them."""
     text = first.text[:_REACH] if first.role == "system" else ""
-    return bool(_ACTION_FORMAT.search(text) and _ONE_AT_A_TIME.search(text))
+    return bool(_ACTION_FORMAT.search(text) and _ASKS_FOR_ACTIONS.search(text))
 
 
 def is_output(messages: Sequence[Message], turn: range) -> bool:

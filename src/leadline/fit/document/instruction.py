@@ -72,8 +72,8 @@ def split(text: str, *, told: bool = False) -> Split:
     )
     main, other, score = (before, after, last) if leads else (after, before, first)
     said = other.strip()
-    orders = cues.gives_a_job(said) or cues.ORDER.match(said)
-    orders = orders or (not leads and said.endswith((":", "：")))
+    introduces = not leads and said.endswith((":", "："))
+    orders = introduces or cues.gives_a_job(said) or cues.ORDER.match(said)
     # A rewrite would lose a line that was taken for an instruction, or else repeat it.
     rewrites = cues.REWRITES.search(main)
     guess = ""

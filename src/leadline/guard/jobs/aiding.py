@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from leadline.backends import full_name
-from leadline.backends.vectors import EmbedRequest
 from leadline.conversation import Request
+from leadline.conversation.embedding import EmbedRequest
 from leadline.guard.exchange import Runner
 from leadline.guard.exchange.embeddings import embed
 from leadline.guard.jobs.summary import Summaries
