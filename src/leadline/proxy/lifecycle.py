@@ -71,11 +71,17 @@ class Lifecycle:
             raise asyncio.CancelledError from None
         except Exception as failure:
             stopping = Stopping("Leadline is shutting down. Send the request again.")
-            error = stopping if deadline.expired() else as_error(failure)
-            record.status, record.error = error.status, error.code
-            record.too_long = error if isinstance(error, TooLong) else None
-            return await responder.refuse(error)
+            return await _refuse(responder, stopping if deadline.expired() else as_error(failure))
         finally:
             responder.finish()
             if not responder.routine or record.receipt or record.error:
                 self._observer.observe(record)
+
+
+async def _refuse(responder: Responder, error: LeadlineError) -> web.StreamResponse:
+    """The error isn't kept: its traceback holds the body, which would outlive the request."""
+    record = responder.record
+    record.status, record.error = error.status, error.code
+    if isinstance(error, TooLong):
+        record.too_long = TooLong(error.sizes, error.limit, error.window)
+    return await responder.refuse(error)
