@@ -85,12 +85,12 @@ class Policy(Struct, frozen=True, kw_only=True):
 
     # The room for quotes.
     quote_share: float = 0.14
-    step_quote_share: float = 0.05
+    step_quote_share: float = 0.08
     """An agent's steps are many, so each gets less than a chat's turn."""
     least_quote_tokens: int = 200
     most_quote_tokens: int = 800
     most_quote_share: float = 0.25
-    lasting_quotes: float = 0.07
+    lasting_quotes: float = 0.09
     """The quotes of an agent's earlier steps stay, in this much, so that the cache holds."""
     lasting_steps: int = 48
     """Only this many steps after a compaction have quotes that stay."""
