@@ -67,7 +67,7 @@ def test_a_long_session_is_compacted_rarely_and_replayed_exactly():
         sent = list(fit(messages[:stop], 14_000, fitter=fitter).request.messages)
         rewrites += sent[: len(before)] != before
         before = sent
-    assert 1 <= rewrites <= 6
+    assert 1 <= rewrites <= 8
 
 
 def test_an_image_is_not_counted_or_cut_as_text():

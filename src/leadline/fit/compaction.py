@@ -35,7 +35,8 @@ def demand(scene: Scene) -> Demand:
         max(claim.least, claim.tokens * section.promised)
         for section, claim in zip(SECTIONS, claims, strict=True)
     )
-    wanted = max(marker + sum(max(c.least, c.tokens) for c in claims), scene.room * policy.low_mark)
+    low_mark = policy.low_mark_between_peers if scene.is_between_peers else policy.low_mark
+    wanted = max(marker + sum(max(c.least, c.tokens) for c in claims), scene.room * low_mark)
     # The instruction stays whole even past the high mark.
     most = max(scene.room * policy.high_mark, min(promised, scene.room * policy.most_promised))
     history = scene.history

@@ -16,6 +16,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     # When to compact, and how far.
     low_mark: float = 0.38
     """A compaction keeps this much. More costs more prefill, as the next one comes sooner."""
+    low_mark_between_peers: float = 0.22
+    """Their turns are short, and a long run of them draws a small model away from the quotes."""
     high_mark: float = 0.75
     """It may keep this much, if the sections need it."""
     most_promised: float = 0.88

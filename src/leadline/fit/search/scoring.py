@@ -16,10 +16,10 @@ _LONE_HAN = 0.4
 """One such character may be a word, and counts for this much of a pair."""
 _LIKENESS = 0.75
 """What the passage nearest in meaning gains, where the best by its words scores 1."""
-_SHARES = (0.05, 0.1, 0.2, 0.3, 1, 0.5, 0.3, 0.1, 0.05)
+_SHARES = (0.1, 0.1, 0.3, 0.2, 1, 0.5, 0.3, 0.1, 0.1)
 """How a passage's score spreads to those before and after it. An answer often lies beside the
 passage that names its subject."""
-_SHARPNESS = 1.5
+_SHARPNESS = 2
 """Scores are raised to this power before they spread, so that many weak ones don't add up."""
 _COMMONPLACE, _FEW_PASSAGES = 0.15, 30
 """The rarity of a term that six passages in seven hold. Among many, that tells none apart."""
