@@ -39,11 +39,7 @@ def demand(scene: Scene) -> Demand:
     wanted = max(marker + sum(max(c.least, c.tokens) for c in claims), scene.room * low_mark)
     # The instruction stays whole even past the high mark.
     most = max(scene.room * policy.high_mark, min(promised, scene.room * policy.most_promised))
-    history = scene.history
-    everything = marker + sum(
-        s[scene.cut] - s[history.first] for s in (history.sums, history.thoughts)
-    )
-    usual = max(least, int(min(wanted, most, everything)))
+    usual = max(least, int(min(wanted, most, marker + scene.tokens)))
     return Demand(least, min(promised, usual), usual)
 
 
@@ -53,13 +49,9 @@ def lay_out(scene: Scene, tokens: int, excerpts: Excerpts) -> tuple[Layout, Corp
     grants = _grants(_claims(scene), tokens)
     draft = _written(Draft(scene, excerpts), grants, tokens)
     if tokens - draft.tokens > _WORTH_ANOTHER_PASS:
-        draft = _written(draft.again(), _as_used(draft, grants), tokens)
-    history = scene.history
-    sizes = (
-        history.size(i) - (draft.held[i].tokens if i in draft.held else 0)
-        for i in range(history.first, scene.cut)
-    )
-    return Layout(draft.held, draft.blocks, draft.anchor, sum(sizes)), draft.corpus
+        draft = _written(draft.again(), _as_used(draft, grants), tokens, last_pass=True)
+    hidden = scene.tokens - sum(held.tokens for held in draft.held.values())
+    return Layout(draft.held, draft.blocks, draft.anchor, hidden), draft.corpus
 
 
 def _claims(scene: Scene) -> list[Claim]:
@@ -87,14 +79,16 @@ def _as_used(draft: Draft, grants: list[int]) -> list[int]:
     return [grant if each.holds else min(grant, used[each.name]) for each, grant in pairs]
 
 
-def _written(draft: Draft, grants: list[int], tokens: int) -> Draft:
+def _written(draft: Draft, grants: list[int], tokens: int, *, last_pass: bool = False) -> Draft:
+    """Recent turns take what no section was granted. In the last pass, the working set takes what
+    they can't use."""
     pairs = list(zip(SECTIONS, grants, strict=True))
     for_blocks = sum(grant for section, grant in pairs if not section.holds)
     for section, grant in sorted(pairs, key=lambda pair: not pair[0].holds):
         if section is recent.SECTION:
             grant = tokens - for_blocks - draft.tokens
-        elif section is working_set.SECTION and grant:  # It writes last, and takes what is left.
-            grant = tokens - draft.tokens if draft.is_second else grant
+        elif section is working_set.SECTION and grant and last_pass:
+            grant = tokens - draft.tokens
         if grant > 0:
             draft.section = section.name
             section.write(draft, grant)

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from leadline.conversation import Message
 from leadline.fit import wording
 from leadline.fit.cache import Cache
-from leadline.fit.compaction import lay_out
+from leadline.fit.compaction import lay_out, marker_room
 from leadline.fit.history import History, Scale, leading
 from leadline.fit.history.notes import Notes
 from leadline.fit.history.weights import Weight
-from leadline.fit.layout import Block, Held, Layout
+from leadline.fit.layout import RECENT, Block, Held, Layout, Quote
 from leadline.fit.policy import Policy
 from leadline.fit.recall import references
 from leadline.fit.recall.corpus import Corpus
@@ -29,6 +29,7 @@ from leadline.fit.tail import Compaction, Tail
 
 _LAYOUT_BYTES, _CUT_BYTES, _QUOTE_BYTES = 12 << 20, 3 << 20, 2 << 20
 _NOTE_BYTES, _STATE_BYTES = 4 << 20, 1 << 18
+_SUMMARY_STEP = 7 / 8
 _RETRY_SHARE = 16
 """Texts can cost more joined than apart. The room is then made smaller by one part in this many."""
 
@@ -83,25 +84,18 @@ class Compactor:
         compaction = next(self._attempts(messages, weights, tokens, policy), None)
         if compaction is None:
             return None
-        history, held = compaction.scene.history, self._held(compaction)
+        scene, capped = compaction.scene, dict(compaction.state.caps)
+        history, held = scene.history, _held(compaction)
         excerpts = Excerpts(history, self._cuts, policy.recall)
-        askers = [
-            asker for unit in compaction.units if (asker := compaction.asker(unit)) is not None
-        ]
-        to_embed = (
-            through(compaction.scene, compaction.corpus, askers[-1]).passage_texts(history)
-            if askers
-            else []
-        )
-        to_embed += [question for asker in askers for question in questions_of(history, asker)]
-        for index, _ in compaction.state.caps:
+        to_embed: list[str] = []
+        if askers := [i for i in map(compaction.asker, compaction.units) if i is not None]:
+            to_embed += through(scene, compaction.corpus, askers[-1]).passage_texts(history)
+            to_embed += [question for asker in askers for question in questions_of(history, asker)]
+        for index in capped:
             to_embed += [*excerpts.questions(index)[:1], *excerpts.passages(index)]
-        capped = dict(compaction.state.caps)
         lost = [i for i in range(len(messages)) if i not in held or held[i].cut or i in capped]
-        texts = [
-            f"{history.source_of(index)}: {messages[index].text_and_calls()}" for index in lost
-        ]
-        return Needs(to_embed, texts if history.opening else [])
+        texts = [f"{history.source_of(i)}: {messages[i].text_and_calls()}" for i in lost]
+        return Needs(to_embed, texts if history.opening else [])  # A summary needs a user turn.
 
     def _attempts(
         self, messages: Sequence[Message], weights: list[Weight], tokens: int, policy: Policy
@@ -113,21 +107,17 @@ class Compactor:
         for longest_turn in (room, 0):
             history = History(messages, weights, self.scale, longest_turn, self._notes)
             while room > 0 and history.units:
-                compaction = self._compaction(
-                    Scene(history, policy, room, history.units[-1]), longest_turn
-                )
-                if compaction is None:
+                whole = Scene(history, policy, room, history.units[-1])
+                if (compaction := self._compaction(whole, longest_turn)) is None:
                     break
                 yield compaction
                 room -= max(1, room // _RETRY_SHARE)
 
     def _compaction(self, whole: Scene, longest_turn: int) -> Compaction | None:
         history, policy, room = whole.history, whole.policy, whole.room
-        askers = [index for index in history.orders[-1:] if index >= whole.newest.middle]
-        most = int(room * policy.referred)
-        referred = (
-            references.references(history, askers[0], most) if askers and policy.recall else []
-        )
+        referred: list[Quote] = []
+        if policy.recall and (askers := history.orders_in(whole.newest.incoming)):
+            referred = references.references(history, askers[-1], int(room * policy.referred))
         state = replay(whole, self._states)
         if referred and referred[0].index < state.cut:
             state = replay(whole, self._states, references.cost(history, referred))
@@ -142,67 +132,42 @@ class Compactor:
             self._layouts.put(key, known, min(_LAYOUT_BYTES, known[1].bytes + texts))
         return Compaction(scene, state, *known, key, referred)
 
-    def _held(self, compaction: Compaction) -> dict[int, Held]:
-        """Every message that is forwarded, before the newest are shrunk."""
-        history, dropped = (
-            compaction.scene.history,
-            {i for i, cap in compaction.state.caps if not cap},
-        )
-        held = {index: Held("head", 0) for index in range(history.first)} | compaction.layout.held
-        newest = history.orders[-1] if history.orders else None
-        recent, instruction = Held("recent", 0), Held("instruction", 0)
-        for index in range(compaction.scene.cut, len(history.messages)):
-            if index not in dropped:
-                held[index] = instruction if index == newest else recent
-        return held
-
     def _render(self, compaction: Compaction, aids: Aids, answered: bool) -> Rendered:
-        scene, layout, state = compaction.scene, compaction.layout, compaction.state
-        history, held = scene.history, self._held(compaction)
+        scene, history, held = compaction.scene, compaction.scene.history, _held(compaction)
         excerpts = Excerpts(history, self._cuts, scene.policy.recall, aids.likeness)
-        hidden = layout.hidden or sum(history.size(index) - cap for index, cap in state.caps)
-        marker = (
-            self._marker(hidden, aids.summary, scene.policy) if hidden and history.opening else ""
-        )
-        anchor = layout.anchor
-        if anchor is None and history.opening:
-            anchor = history.users(history.opening.indexes)[-1]
-        for index, cap in state.caps:
+        blocks, marker = list(compaction.layout.blocks), _marker(compaction, aids.summary)
+        for index, cap in compaction.state.caps:
             if cap:
-                # The marker goes in the first gap, so that the question stays last.
-                cut = excerpts.cut(index, cap, fresh=True, marker=marker if index == anchor else "")
-                marker = (
-                    "" if marker and index == anchor and marker in cut.parts[0].text else marker
-                )
+                # In a shrunk turn the marker goes in the first gap, so the question stays last.
+                inside = marker.text if marker and marker.anchor == index else ""
+                cut = excerpts.cut(index, cap, fresh=True, marker=inside)
                 held[index] = Held(held[index].section, cut.size, cut)
-        blocks = list(layout.blocks)
-        if marker and anchor is not None:
-            before = anchor >= scene.cut and anchor in history.units[-1].incoming
-            blocks.append(
-                Block(
-                    section=MARKER,
-                    anchor=anchor,
-                    before=before,
-                    text=marker,
-                    tokens=0,
-                    quoted=0,
-                    quotes=(),
-                )
-            )
-        spare = scene.room - state.size + sum(tokens for _, tokens in state.restored)
-        blocks += Tail(compaction, self._quotes, excerpts, aids.likeness).blocks(
-            spare, newest=not answered
-        )
+                marker = None if inside and inside in cut.parts[0].text else marker
+        blocks += [marker] if marker else []
+        blocks += Tail(compaction, self._quotes, excerpts, aids.likeness).blocks(answered=answered)
         return render(history, held, blocks, scene.cut)
 
-    def _marker(self, hidden: int, summary: str, policy: Policy) -> str:
-        """With as much of the summary as there is room for."""
-        count, tokens = self.scale.count, policy.summary_tokens
-        while (
-            summary
-            and count(wording.marker(wording.LARGEST, summary))
-            > self.scale.marker + policy.summary_tokens
-        ):
-            tokens = tokens * 7 // 8
-            summary = summary[: opening(summary, tokens, count)]
-        return wording.marker(hidden, summary)
+
+def _held(compaction: Compaction) -> dict[int, Held]:
+    """Every message that is forwarded, before the newest are shrunk."""
+    history, cut = compaction.scene.history, compaction.scene.cut
+    dropped = {index for index, cap in compaction.state.caps if not cap}
+    held = dict.fromkeys(range(history.first), Held("head", 0)) | compaction.layout.held
+    held |= {index: RECENT for index in range(cut, len(history.messages)) if index not in dropped}
+    return held | {index: Held("instruction", 0) for index in history.orders[-1:] if index >= cut}
+
+
+def _marker(compaction: Compaction, summary: str) -> Block | None:
+    """The note that says how much is missing, with as much of the summary as there is room for."""
+    scene, history, layout = compaction.scene, compaction.scene.history, compaction.layout
+    hidden = layout.hidden or sum(history.size(i) - cap for i, cap in compaction.state.caps)
+    if not hidden or history.opening is None:
+        return None
+    count, tokens = history.scale.count, scene.policy.summary_tokens
+    while summary and count(wording.marker(wording.LARGEST, summary)) > marker_room(scene):
+        tokens = int(tokens * _SUMMARY_STEP)
+        summary = summary[: opening(summary, tokens, count)]
+    anchor = history.users(history.opening.indexes)[-1] if layout.anchor is None else layout.anchor
+    before = anchor in history.units[-1].incoming
+    text = wording.marker(hidden, summary)
+    return Block(section=MARKER, anchor=anchor, before=before, text=text)

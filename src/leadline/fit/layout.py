@@ -31,6 +31,10 @@ class Quote(Struct, frozen=True, order=True):
         return count(f"[{self.source}] {self.text}\n")
 
 
+Bundles = list[list[Quote]]
+"""Quotes that go or stay together, best first."""
+
+
 class Block(Struct, frozen=True, kw_only=True):
     section: str
     anchor: int
@@ -38,10 +42,10 @@ class Block(Struct, frozen=True, kw_only=True):
     before: bool = False
     """It goes before the message's own text, and not after."""
     text: str
-    tokens: int
-    quoted: int
+    tokens: int = 0
+    quoted: int = 0
     """The tokens that are the history's own words."""
-    quotes: Sequence[Quote]
+    quotes: Sequence[Quote] = ()
     lifetime: Lifetime = "compaction"
 
 
@@ -51,6 +55,10 @@ class Held(Struct, frozen=True):
     section: str
     tokens: int
     cut: Cut | None = None
+
+
+RECENT = Held("recent", 0)
+"""Any message after the cut that is whole."""
 
 
 class Layout(Struct, frozen=True):
@@ -75,10 +83,7 @@ def fenced(
     verbatim: bool = True,
     ending: str = "",
 ) -> Block | None:
-    """As many bundles as fit, from the first on. A bundle's quotes go or stay together.
-
-    The quotes are written in the history's order.
-    """
+    """As many bundles as fit, from the first on, written in the history's order."""
     while bundles:
         quotes = sorted({quote for bundle in bundles for quote in bundle})
         text = wording.fence(title, [(quote.source, quote.text) for quote in quotes]) + ending

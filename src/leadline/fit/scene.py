@@ -26,6 +26,12 @@ class Scene(Struct, frozen=True):
         """The messages before this index are laid out. Those from it on follow as they are."""
         return self.newest.middle
 
+    @property
+    def tokens(self) -> int:
+        """The most that the messages between the head and the cut take."""
+        sums, thoughts, first = self.history.sums, self.history.thoughts, self.history.first
+        return sums[self.cut] - sums[first] + thoughts[self.cut] - thoughts[first]
+
     def share(self, share: float) -> int:
         return max(int(self.room * share), min(self.policy.least_claim, self.room // 5))
 

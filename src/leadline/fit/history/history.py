@@ -93,6 +93,16 @@ class History(Weighed):
         """The number of the user's turn that a message is or follows, counted from 1."""
         return max(1, bisect_right(self.orders, index))
 
+    def order_at(self, index: int) -> int | None:
+        """The newest order up to and including a message."""
+        turn = bisect_right(self.orders, index)
+        return self.orders[turn - 1] if turn else None
+
+    def remarks(self, index: int) -> str:
+        """A reply's text, without an action that it wrote there."""
+        message, actions = self.messages[index], self.actions(index)
+        return message.text[: actions[0].start] if actions and not message.calls else message.text
+
     def is_order(self, index: int) -> bool:
         return _holds(self.orders, index)
 

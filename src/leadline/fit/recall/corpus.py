@@ -23,6 +23,8 @@ class Corpus:
     def __init__(self, files: Files) -> None:
         """An empty corpus."""
         self.files = files
+        self.stop = 0
+        """It knows nothing of the messages from this index on."""
         self.sources: list[Source] = []
         self.firsts = [0]
         """The place of each source's first passage, and then the number of passages."""
@@ -49,6 +51,7 @@ class Corpus:
         """With later sources. `span` is the messages whose dates and corrections now count."""
         corpus, added = Corpus(self.files), sorted(sources, key=lambda source: source.index)
         lengths = (len(source.passages.searchable) for source in added)
+        corpus.stop = span.stop
         corpus.sources = self.sources + added
         corpus.firsts = [*self.firsts[:-1], *accumulate(lengths, initial=self.firsts[-1])]
         corpus._dates = self._dates | history.dates(span)

@@ -1,12 +1,14 @@
 """What to keep of a message that can't stay whole."""
 
-import itertools
 from bisect import bisect
+from collections.abc import Sequence
+from itertools import pairwise
 from sys import getsizeof
 
 from leadline.fit.cache import Cache
 from leadline.fit.document.outline import outline, sections_asked
 from leadline.fit.history import History
+from leadline.fit.history.signs import is_question
 from leadline.fit.lines import verdict
 from leadline.fit.search import scoring
 from leadline.fit.search.queries import (
@@ -15,6 +17,7 @@ from leadline.fit.search.queries import (
     in_turns,
     queries,
     question_of,
+    runs_on,
 )
 from leadline.fit.shrink.brief import job_spans
 from leadline.fit.shrink.cuts import Span
@@ -23,7 +26,7 @@ from leadline.fit.shrink.text import Wanted
 
 _LEAST_TO_MATCH = 100
 """In fewer tokens than this a message is a stub: its ends, and a result's verdict."""
-_FIRST_FEW = 3
+_FIRST_FEW, _FOR_A_CALL = 3, 12
 _TROUBLE = "error failed failure fatal exception traceback panic"
 """The line of a log that matters seldom shares a word with "Why did it crash?"."""
 _ANSWERED = 0.6
@@ -47,9 +50,9 @@ class Excerpts:
         name = self._likeness.name if self._likeness else ""
         key = history.keys[index], tokens, questions, marker, name, self._first_line(index)
         if (cut := self._known.get(key)) is None:
-            wanted, scale = self._wanted(index, questions), history.scale
+            message, wanted = history.messages[index], self._wanted(index, questions)
             cut = cut_message(
-                history.messages[index], tokens, wanted, marker, scale.count, scale.in_loop
+                message, tokens, wanted, marker, history.scale.count, history.scale.in_loop
             )
             texts = (*questions, marker, *(part.text for part in cut.parts))
             self._known.put(key, cut, sum(map(getsizeof, texts)))
@@ -60,21 +63,19 @@ class Excerpts:
         history = self._history
         if not self._recall or history.messages[index].role == "assistant":
             return ()
-        asked = [i for i in history.orders[history.turn_of(index) - 1 :][:1] if i <= index]
-        question = question_of(history.words(asked[0])) if asked else ""
+        order = history.order_at(index)
+        question = "" if order is None else question_of(history.words(order))
         if event := history.results.get(index):
-            reply = history.messages[event.reply]
-            remarks = reply.text if reply.calls else reply.text[: event.action.start]
-            return question, f"{remarks[-QUESTION_CHARACTERS:]}\n{event.action.label}"
+            remarks = history.remarks(event.reply)[-QUESTION_CHARACTERS:]
+            return question, f"{remarks}\n{event.action.label}"
         # A turn that is only a document may have its question in the system text.
-        return question, question_of(
-            history.messages[history.first - 1].text if history.first else ""
-        )
+        system = history.messages[history.first - 1].text if history.first else ""
+        return question, question_of(system)
 
     def passages(self, index: int) -> list[str]:
         text = self._history.messages[index].text
         bounds = self._history.passages(index, text).bounds
-        return [text[start:stop] for start, stop in itertools.pairwise(bounds)]
+        return [text[start:stop] for start, stop in pairwise(bounds)]
 
     def _first_line(self, index: int) -> int:
         event, role = self._history.results.get(index), self._history.messages[index].role
@@ -95,11 +96,14 @@ class Excerpts:
         if sections := [section for query in short for section in sections_asked(query, text)]:
             spans = [span for section in sections for span in self._pieces(index, section)]
             return Wanted(first, spans, is_order, first_line)
-        matches, answered = self._matches(index, questions, is_order)
+        search = _Search(history, index, questions[0], self._likeness)
+        if answers := search.answers():
+            return Wanted(first, answers, suffice=True)
+        matches = search.matches(questions[1:])
         job, plain = job_spans(text) if is_order else ((), ())
-        if job and not (answered and short[0].endswith(("?", "？"))):
-            return Wanted(first, [*job, *matches[:_FIRST_FEW], *plain])
-        return Wanted(first, matches, answered and is_order, first_line)
+        if job:
+            matches = [*job, *matches[:_FIRST_FEW], *plain]
+        return Wanted(first, matches, first_line=first_line)
 
     def _pieces(self, index: int, section: str) -> list[Span]:
         """A section in pieces, so that its start is kept if all of it can't be."""
@@ -107,52 +111,52 @@ class Excerpts:
         stop = start + len(section)
         bounds = self._history.passages(index, self._history.messages[index].text).bounds
         inner = [start, *(bound for bound in bounds if start < bound < stop), stop]
-        return list(itertools.pairwise(inner))
+        return list(pairwise(inner))
 
-    def _matches(
-        self, index: int, questions: tuple[str, ...], itself: bool
-    ) -> tuple[list[Span], bool]:
-        """The spans that match, best first, and whether one of them answers the question."""
-        history = self._history
-        passages = history.passages(index, history.messages[index].text)
-        bounds, inner = passages.bounds, slice(0, len(passages.searchable))
-        if itself:  # The lines that ask are no answer.
+
+class _Search:
+    """A question put to the passages of one message."""
+
+    def __init__(self, history: History, index: int, question: str, likeness: Likeness | None):
+        self._text, self._terms = history.messages[index].text, history.scale.terms
+        self._is_turn, self._queries = history.is_order(index), queries(question) or [""]
+        passages = history.passages(index, self._text)
+        bounds, first, stop = passages.bounds, 0, len(passages.searchable)
+        if self._is_turn:  # The lines that ask are no answer.
             reach = QUESTION_CHARACTERS // 2
-            inner = slice(bisect(bounds, reach), max(0, bisect(bounds, bounds[-1] - reach) - 1))
-        if not passages.searchable[inner]:
-            return [], False
-        search, sought = scoring.Index(passages.searchable[inner]), history.scale.terms.sought
-        question, *hints = questions
-        found = [search.match(sought(query)) for query in queries(question) or [""]]
-        best = max(found, key=lambda match: match.coverage)
-        asks = any(query.endswith(("?", "？")) for query in queries(question))
-        answered = asks and best.coverage >= _ANSWERED and itself
-        scores = [match.own for match in found]
-        if self._likeness:
-            alike = self._likeness.scores(question, self.passages(index)[inner])
-            scores = [scoring.with_likeness(each, alike) for each in scores]
-        if answered:
-            strong = scoring.descending(
-                best.covered + best.phrases + scores[found.index(best)] / 8,
-                _WEAKEST_BESIDE_AN_ANSWER,
-            )
-            places = strong[: 2 * _FIRST_FEW]
-        else:
-            pairs = zip(found, scores, strict=True)
-            places = in_turns(
-                [
-                    [*scoring.leading(m), *scoring.descending(scoring.spread(s), _WEAKEST)]
-                    for m, s in pairs
-                ]
-            )
-            for hint in filter(None, (_TROUBLE, *hints)):
-                hinted = scoring.descending(search.match(sought(hint)).own, _WEAKEST)
-                places[_FIRST_FEW:_FIRST_FEW] = hinted[
-                    : _FIRST_FEW if itself or hint == _TROUBLE else 4 * _FIRST_FEW
-                ]
-        return [
-            (bounds[place + inner.start], bounds[place + inner.start + 1]) for place in places
-        ], answered
+            first, stop = bisect(bounds, reach), max(0, bisect(bounds, bounds[-1] - reach) - 1)
+        self._spans = list(pairwise(bounds))[first:stop]
+        self._index = scoring.Index(passages.searchable[first:stop])
+        self._found = [self._index.match(self._terms.sought(query)) for query in self._queries]
+        self._scores = [match.own for match in self._found]
+        if likeness and self._spans:
+            alike = likeness.scores(question, [self._text[a:b] for a, b in self._spans])
+            self._scores = [scoring.with_likeness(scores, alike) for scores in self._scores]
+
+    def answers(self) -> list[Span]:
+        """The few passages that answer a turn's own question, if any does."""
+        match, query = self._found[0], self._queries[0]
+        if not (self._is_turn and is_question(query.strip()) and match.coverage >= _ANSWERED):
+            return []
+        exact = match.covered + match.phrases + self._scores[0] * scoring.TIE_BREAK
+        best, *others = scoring.descending(exact, _WEAKEST_BESIDE_AN_ANSWER)[: 2 * _FIRST_FEW]
+        start, stop = self._spans[best]
+        goes_on = runs_on(self._text[start:stop], self._terms.sought(query), self._terms)
+        places = [best, *[best + 1] * goes_on, *scoring.leading(match), *others]
+        return [self._spans[place] for place in places if place < len(self._spans)]
+
+    def matches(self, hints: Sequence[str]) -> list[Span]:
+        """Best first. After the first few come lines that tell of trouble, or match the hints."""
+        rankings = [
+            [*scoring.leading(match), *scoring.descending(scoring.spread(scores), _WEAKEST)]
+            for match, scores in zip(self._found, self._scores, strict=True)
+            if self._spans
+        ]
+        places, for_a_hint = in_turns(rankings), _FIRST_FEW if self._is_turn else _FOR_A_CALL
+        for hint, most in [(_TROUBLE, _FIRST_FEW), *((hint, for_a_hint) for hint in hints)]:
+            scores = self._index.match(self._terms.sought(hint)).own
+            places[_FIRST_FEW:_FIRST_FEW] = scoring.descending(scores, _WEAKEST)[:most]
+        return [self._spans[place] for place in places]
 
 
 def _gist_spans(text: str) -> list[Span]:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from leadline.fit.history.signs import sentences
-from leadline.fit.layout import FENCE_TOKENS, Quote
+from leadline.fit.layout import FENCE_TOKENS, Bundles, Quote
 from leadline.fit.policy import Policy
 from leadline.fit.recall.corpus import Corpus
 from leadline.fit.recall.said import correction
 from leadline.fit.recall.sources import Source
 from leadline.fit.recall.view import InView
 from leadline.fit.scene import Scene
+from leadline.fit.search.queries import runs_on
 from leadline.fit.shrink.cuts import Span
 
 _LIST = re.compile(r"(?m)(?:^[ \t]*(?:[-*•]|\d\d?[.)、]) .*\n{0,2}){2,}")
@@ -39,8 +41,7 @@ class Picker:
         self._seen: set[str] = set()
         self._sought: list[str] = []
 
-    def pick(self, places: Iterable[int], question: str = "") -> list[list[Quote]]:
-        """Bundles of quotes, best first."""
+    def pick(self, places: Iterable[int], question: str = "") -> Bundles:
         misses, self._sought = 0, self._history.scale.terms.sought(question)
         for place in places:
             source, start, stop = self._corpus.locate(place)
@@ -72,15 +73,15 @@ class Picker:
         return is_current or not self._corpus.files.is_outdated(passage, source.index)
 
     def _forms(self, text: str, source: Source, start: int, stop: int) -> Iterator[Span]:
-        """The ways to quote a passage, longest first. Only the best one shrinks to a sentence."""
-        yield _thought(text, source, start, stop, self._policy)
+        """The ways to quote a passage, longest first. Only the best one grows or shrinks."""
+        if (thought := _thought(text, source, start, stop, self._policy)) != (start, stop):
+            yield thought
+        terms, bounds = self._history.scale.terms, source.passages.bounds
+        if not self._spans and stop < bounds[-1] and runs_on(text[start:stop], self._sought, terms):
+            yield start, bounds[bounds.index(stop) + 1]
         yield start, stop
         if self._sought and not self._spans:
-            searchable = self._history.scale.terms.searchable
-            best = max(
-                sentences(text[start:stop]),
-                key=lambda s: sum(t in searchable(s) for t in self._sought),
-            )
+            best = max(sentences(text[start:stop]), key=partial(terms.held, self._sought))
             at = text.index(best, start)
             yield at, at + len(best)
 

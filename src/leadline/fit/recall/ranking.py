@@ -44,7 +44,8 @@ def for_turn(scene: Scene, corpus: Corpus, index: int, likeness: Likeness | None
     texts = corpus.passage_texts(history) if likeness else []
     for question in questions_of(history, index) if corpus.sources else ():
         alike = likeness.scores(question, texts) if likeness else ()
-        for query in [*queries(question), *[question] * (len(question) > QUESTION_CHARACTERS)]:
+        whole = [question] if len(question) > QUESTION_CHARACTERS else []
+        for query in [*queries(question), *whole]:
             match = corpus.index.match(history.scale.terms.sought(query), corpus.places_of(index))
             rankings.append(_strong(scene, corpus, match, np.array(alike)))
     return in_turns(rankings)
@@ -68,20 +69,15 @@ def _strong(scene: Scene, corpus: Corpus, match: scoring.Match, alike: Scores) -
     else:
         scores, weights = _users_first(scene, corpus, scores)
     first = scoring.leading(match, weights) if strong else []
-    if scene.is_agent:  # A run has no corrections among look-alikes: what is outdated is gone.
-        first = [place for place in first[:2] if scores[place] >= weakest * scores.max()] or first[
-            :1
-        ]
+    if scene.is_agent:  # What is outdated in a run is gone, so no weaker match need correct it.
+        first = first[:1] + [p for p in first[1:2] if scores[p] >= weakest * scores.max()]
     return list(dict.fromkeys([*first, *scoring.descending(scores, weakest)]))
 
 
 def _in_a_run(scene: Scene, corpus: Corpus) -> Scores:
-    unchanged = [
-        s.kind == "file" and corpus.files.file(s.path).changed is None for s in corpus.sources
-    ]
-    return np.repeat(
-        np.where(unchanged, scene.policy.unchanged_file_weight, 1), np.diff(corpus.firsts)
-    )
+    files, weight = corpus.files, scene.policy.unchanged_file_weight
+    unchanged = [s.kind == "file" and files.file(s.path).changed is None for s in corpus.sources]
+    return np.repeat(np.where(unchanged, weight, 1), np.diff(corpus.firsts))
 
 
 def _between_peers(scene: Scene, corpus: Corpus, scores: Scores) -> Scores:
@@ -103,14 +99,11 @@ def _users_first(scene: Scene, corpus: Corpus, scores: Scores) -> tuple[Scores, 
     return scores * weights + np.repeat(echo, lengths) * is_best, weights
 
 
-def instruction_before(history: History, stop: int) -> str:
-    """The newest order that is more than an acknowledgement."""
-    turn = history.turn_of(stop - 1)
-    orders = [
-        index for index in history.orders[max(0, turn - 1 - _TURNS_BACK) : turn] if index < stop
-    ]
+def instruction_before(history: History, stop: int) -> tuple[int, str]:
+    """The newest order that is more than an acknowledgement, and what ranking reads of it."""
+    orders = history.orders_in(range(stop))[-_TURNS_BACK - 1 :]
     told = [index for index in orders if not history.is_acknowledgement(index)]
-    return question_of(history.words(told[-1])) if told else ""
+    return (told[-1], question_of(history.words(told[-1]))) if told else (stop, "")
 
 
 def step_query(history: History, unit: Unit, *, calls: bool = True) -> str:
@@ -119,11 +112,8 @@ def step_query(history: History, unit: Unit, *, calls: bool = True) -> str:
     for index in unit.indexes:
         message, event = history.messages[index], history.results.get(index)
         if message.role == "assistant":
-            actions = history.actions(index)
-            text = (
-                message.text if message.calls or not actions else message.text[: actions[0].start]
-            )
-            parts += [question_of(text), *(action.label for action in actions if calls)]
+            parts.append(question_of(history.remarks(index)))
+            parts += [action.label for action in history.actions(index) if calls]
         elif event and not any(effect.kind == "read" for effect in event.action.effects):
             parts.append(unwrapped(message.text[-4 * _RESULT_CHARACTERS :])[-_RESULT_CHARACTERS:])
     return "\n".join(parts)

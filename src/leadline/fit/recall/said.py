@@ -27,8 +27,8 @@ def gist(history: History, index: int, policy: Policy) -> str:
 
 def short_answer(history: History, corpus: Corpus, index: int, policy: Policy) -> list[Quote]:
     """The last reply before the next turn, if it is short. It says how the turn was settled."""
-    following = history.orders[history.turn_of(index) : history.turn_of(index) + 1]
-    unit = history.unit_of(following[0] if following else min(index + 1, len(history.messages) - 1))
+    following = history.orders_in(range(index + 1, corpus.stop))[:1]
+    unit = history.unit_of(following[0] if following else min(index + 1, corpus.stop - 1))
     last = unit.middle - 1
     if last <= index or not unit.reply or history.is_step(unit) or history.messages[last].calls:
         return []

@@ -16,6 +16,7 @@ from leadline.fit.scene import Scene
 _LABELLED_CHARACTERS = 100
 """A call up to this length is told in full by its label."""
 _BARE_ANSWER_CHARACTERS = 24
+# Words by which people speak of a plan, and of a file that the agent changed.
 _PLAN = "plan todo list next remaining item task"
 _CHANGED_FILE = "file created changed edited wrote"
 
@@ -29,24 +30,22 @@ class Source(Struct, frozen=True, gc=False):
     tokens: int
     text: str | None = None
     """None if it is the start of its message's text."""
-    path: str = ""
-    view: View | None = None
     about: str = ""
     """Words that each of its passages is also found by, such as its file's name."""
+    path: str = ""
+    view: View | None = None
 
 
 def of_files(history: History, files: Iterable[File]) -> Iterator[Source]:
     for file in files:
+        about = f"{file.path} {_CHANGED_FILE}" if file.changed is not None else file.path
         for view in file.views:
             if view.text.strip():
-                length = len(history.messages[view.index].text_and_calls())
-                tokens = 1 + history.weights[view.index].text_size * len(view.text) // max(
-                    length, 1
-                )
+                length = len(history.messages[view.index].text_and_calls()) or 1
+                tokens = 1 + history.weights[view.index].text_size * len(view.text) // length
                 passages = history.scale.passages(view.text, tokens)
-                about = f"{file.path} {_CHANGED_FILE}" if file.changed is not None else file.path
                 yield Source(
-                    view.index, "file", passages, tokens, view.text, file.path, view, about
+                    view.index, "file", passages, tokens, view.text, about, file.path, view
                 )
 
 
@@ -56,9 +55,7 @@ def of_plans(scene: Scene) -> Iterator[Source]:
     for plan in scene.newest_plans():
         if text := open_items(plan.text):
             tokens = scale.size_of(text)
-            yield Source(
-                plan.index, "plan", scale.passages(text, tokens), tokens, text, about=_PLAN
-            )
+            yield Source(plan.index, "plan", scale.passages(text, tokens), tokens, text, _PLAN)
 
 
 def of_messages(scene: Scene, files: Files) -> Iterator[Source]:
@@ -69,14 +66,13 @@ def of_messages(scene: Scene, files: Files) -> Iterator[Source]:
         message, event = history.messages[index], history.results.get(index)
         if message.role in ("system", "assistant") or history.is_order(index):
             continue
-        if (event is None or _holds_good(history, files, event, newest)) and (
-            text := unwrapped(message.text)
-        ):
-            # A short result, such as an id, is found by its call too.
-            short = history.weights[index].size <= scene.policy.whole_thought_tokens
-            yield _source(
-                history, index, "result", text, event.action.label if event and short else ""
-            )
+        if event and not _holds_good(history, files, event, newest):
+            continue
+        # A short result, such as an id, is found by its call too.
+        short = history.weights[index].size <= scene.policy.whole_thought_tokens
+        about = event.action.label if event and short else ""
+        if text := unwrapped(message.text):
+            yield _source(history, index, "result", text, about)
 
 
 def of_words(history: History, span: range, answered: int) -> Iterator[Source]:
@@ -86,8 +82,9 @@ def of_words(history: History, span: range, answered: int) -> Iterator[Source]:
         if history.is_order(index) and (words := history.words(index)):
             yield _source(history, index, "user", words)
         elif history.messages[index].role == "assistant" and index not in checklists:
-            remarks = _remarks(history, index, index < answered)
-            yield from [_source(history, index, "assistant", remarks)] if remarks.strip() else ()
+            text = _of_reply(history, index, index < answered)
+            if text.strip():
+                yield _source(history, index, "assistant", text)
 
 
 def _source(history: History, index: int, kind: Kind, text: str, about: str = "") -> Source:
@@ -97,7 +94,7 @@ def _source(history: History, index: int, kind: Kind, text: str, about: str = ""
     else:
         tokens = history.weights[index].text_size * len(text) // max(len(message.text), 1)
     own_text = None if message.text.startswith(text) else text
-    return Source(index, kind, history.passages(index, text), tokens, own_text, about=about)
+    return Source(index, kind, history.passages(index, text), tokens, own_text, about)
 
 
 def is_repeatable(event: Event) -> bool:
@@ -124,16 +121,14 @@ def _holds_good(history: History, files: Files, event: Event, newest: dict[int, 
     return not any(said_elsewhere) and not files.changed_after(event)
 
 
-def _remarks(history: History, index: int, answered: bool) -> str:
+def _of_reply(history: History, index: int, answered: bool) -> str:
     """A reply's words, and those of its calls that no file, plan or label holds."""
     message, actions = history.messages[index], history.actions(index)
     if not message.calls:
         if not (answered and actions and index + 1 in history.results):
             return message.text
-        start = actions[0].start
-        return (
-            message.text if _says_more(actions[0], message.text[start:]) else message.text[:start]
-        )
+        says_more = _says_more(actions[0], message.text[actions[0].start :])
+        return message.text if says_more else history.remarks(index)
     pairs = zip(message.calls, actions, strict=True)
     calls = [f"\n{c.name} {c.arguments}" for c, a in pairs if _says_more(a, c.arguments)]
     return "".join([message.text, *calls])

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 from typing import Protocol
 
+from leadline.fit.search.terms import Terms
+
 QUESTION_CHARACTERS = 400
 _LONG_SENTENCE, _LAST_WORDS = 200, 90
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
@@ -42,6 +44,15 @@ def queries(question: str) -> list[str]:
     last = _sentences(question[-QUESTION_CHARACTERS:])[-4:]
     asked = [s for s in dict.fromkeys(first + last) if s.endswith(("?", "？"))]
     return [" ".join(asked)] if asked else last[-1:] + first[:1]
+
+
+def runs_on(passage: str, sought: Sequence[str], terms: Terms) -> bool:
+    """Whether a passage names the subject in a last line that isn't finished, such as a heading.
+
+    The answer is then in the next passage.
+    """
+    last = _sentences(passage)[-1:]
+    return any(not line.endswith((".", "。")) and terms.held(sought, line) > 1 for line in last)
 
 
 def in_turns(rankings: Sequence[list[int]]) -> list[int]:

@@ -26,6 +26,8 @@ _COMMONPLACE, _FEW_PASSAGES = 0.15, 30
 _UNSEEN = 0.5
 """A word that no passage holds counts for this much of the rarest, as it may be a synonym."""
 _AS_GOOD, _NEARLY_AS_GOOD = 0.99, 0.6
+TIE_BREAK = 1 / 8
+"""How much the score counts among passages that hold the same terms."""
 _NOWHERE = slice(0, 0)
 _PADDING = 4
 _MOST_TERMS = 60
@@ -130,7 +132,7 @@ def leading(match: Match, weights: Scores | float = 1) -> list[int]:
     if not match.coverage:
         return []
     covered, exact = match.covered * weights, (match.covered + match.phrases) * weights
-    best = descending(exact / exact.max() + match.own * weights / 8)[0]
+    best = descending(exact / exact.max() + match.own * weights * TIE_BREAK)[0]
     as_good = int((exact >= exact[best] * _AS_GOOD).nonzero()[0][-1])
     nearly = int((covered >= covered[best] * _NEARLY_AS_GOOD).nonzero()[0][-1])
     return list(dict.fromkeys([as_good, best, nearly]))

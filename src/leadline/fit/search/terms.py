@@ -7,6 +7,7 @@ Scripts written without spaces stay as they are, and are sought in pairs of char
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from threading import Lock
 from zlib import crc32
 
@@ -50,6 +51,11 @@ class Terms(dict[bytes, str]):
         """The question's terms in order, each as a substring of `searchable` text."""
         runs = _TERM.findall(self.searchable(question))
         return [run[at : at + 2] for run in runs for at in range(max(1, len(run) - 1))]
+
+    def held(self, sought: Sequence[str], text: str) -> int:
+        """How many of the terms a text holds."""
+        searchable = self.searchable(text)
+        return sum(term in searchable for term in sought)
 
     def __missing__(self, written: bytes) -> str:
         if written.isdigit() or (len(written) > _LONGEST_WORD and written.isascii()):

@@ -27,7 +27,6 @@ class Draft:
         self.blocks: list[Block] = []
         self.section = ""
         """The name of the section that is writing."""
-        self.is_second = False
         self._excerpts = excerpts
         self._corpus: Corpus | None = None
 
@@ -47,13 +46,11 @@ class Draft:
     def again(self) -> "Draft":
         """An empty draft for the same scene."""
         draft = Draft(self.scene, self._excerpts)
-        draft._corpus, draft.is_second = self._corpus, True
+        draft._corpus = self._corpus
         return draft
 
     def in_view(self) -> InView:
-        cuts = [part.text for held in self.held.values() if held.cut for part in held.cut.parts]
-        whole = filter(self.is_whole, self.held)
-        return InView(self.history, whole, [*cuts, *(block.text for block in self.blocks)])
+        return InView(self.history, self.held, self.blocks)
 
     def cost(self, indexes: Iterable[int], size: Callable[[int], int]) -> int:
         """What it would add to hold messages, each at its `size`."""

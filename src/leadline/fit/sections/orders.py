@@ -34,14 +34,13 @@ def _claim(scene: Scene) -> Claim:
     orders = scene.before(history.orders)
     if len(orders) < 2:
         return Claim()
-    each = LABEL_TOKENS * 2 + policy.short_reply_tokens // 2
+    each = 2 * LABEL_TOKENS + policy.short_reply_tokens // 2  # With a label, and a short reply.
     everything = scene.order_tokens - history.size(orders[0]) + each * len(orders)
     share = policy.orders_of_peers if scene.is_between_peers else policy.orders_of_chat
     tokens = scene.share(policy.orders_of_agent if scene.is_agent else share)
     in_hand = sum(history.size(index) + each for index in _in_hand(scene) if index != orders[0])
-    return Claim(
-        FENCE_TOKENS + min(everything, max(tokens, min(in_hand, scene.share(policy.newest_orders))))
-    )
+    tokens = max(tokens, min(in_hand, scene.share(policy.newest_orders)))
+    return Claim(FENCE_TOKENS + min(everything, tokens))
 
 
 def _rank(draft: Draft, index: int) -> int:
@@ -64,56 +63,51 @@ def _is_only_acknowledged(draft: Draft, index: int) -> bool:
     return any(weight.size <= draft.policy.short_reply_tokens for weight in weights)
 
 
-def _write(draft: Draft, tokens: int) -> None:
-    history, policy, corpus = draft.history, draft.policy, draft.corpus
-    orders = draft.scene.before(history.orders)
-    distinct = {history.keys[index]: index for index in orders}.values()
-    missing = [
-        i for i in distinct if i not in draft.held or (i != orders[0] and _is_stub(draft, i))
-    ]
-    in_hand, peers = set(_in_hand(draft.scene)), draft.scene.is_between_peers
-    ranked = sorted((_IN_HAND if i in in_hand else _rank(draft, i), -i) for i in missing)
-    bundles: dict[int, list[Quote]] = {}
-    left, misses = tokens - FENCE_TOKENS, 0
+class _Turns:
+    """The turns chosen so far. Each comes with whatever corrects it."""
 
-    def take(index: int, text: str, answered: bool) -> bool:
-        nonlocal left
-        turn = corpus.said(history, index, text)
-        quotes = [turn, *(short_answer(history, corpus, index, policy) if answered else ())]
+    def __init__(self, draft: Draft, tokens: int) -> None:
+        self._draft, self.left = draft, tokens - FENCE_TOKENS
+        self.bundles: dict[int, list[Quote]] = {}
+
+    def take(self, index: int, text: str, *, answered: bool) -> bool:
+        """Add a turn, or replace its text, if there is room."""
+        draft = self._draft
+        history, corpus, policy = draft.history, draft.corpus, draft.policy
+        others = short_answer(history, corpus, index, policy) if answered else []
         for later in corpus.corrections.of(history, index, text):
-            if later not in bundles:
-                quotes += correction(history, corpus, later, policy)
-        quotes = [
-            q
-            for q in quotes
-            if q is turn or (q.index < draft.scene.cut and q.index not in draft.held)
-        ]
-        cost = _cost(draft, quotes) - _cost(draft, bundles.get(index, []))
-        if not text or cost > left:
+            others += [] if later in self.bundles else correction(history, corpus, later, policy)
+        others = [quote for quote in others if quote.index not in draft.held]
+        quotes = [corpus.said(history, index, text), *others]
+        cost = _cost(draft, quotes) - _cost(draft, self.bundles.get(index, []))
+        if not text or cost > self.left:
             return False
-        bundles[index], left = quotes, left - cost
-        bundles.update({q.index: [q] for q in quotes[1:] if history.is_order(q.index)})
+        self.bundles[index], self.left = quotes, self.left - cost
+        self.bundles |= {quote.index: [quote] for quote in others if history.is_order(quote.index)}
         return True
 
-    for rank, negative in ranked:
-        index, answered = -negative, rank != _PASSING and not peers
-        if index in bundles:
+    def take_whole(self, index: int, *, answered: bool) -> bool:
+        history = self._draft.history
+        may_fit = history.size(index) < self.left
+        return may_fit and self.take(index, history.words(index), answered=answered)
+
+
+def _write(draft: Draft, tokens: int) -> None:
+    history, scene, turns = draft.history, draft.scene, _Turns(draft, tokens)
+    distinct = {history.keys[index]: index for index in scene.before(history.orders)}.values()
+    missing = [index for index in distinct if index not in draft.held or _is_stub(draft, index)]
+    in_hand, with_answers, misses = set(_in_hand(scene)), not scene.is_between_peers, 0
+    ranks = {index: _IN_HAND if index in in_hand else _rank(draft, index) for index in missing}
+    for index in sorted(missing, key=lambda index: (ranks[index], -index)):
+        if index in turns.bundles or (index in in_hand and turns.take_whole(index, answered=True)):
             continue
-        if (
-            rank == _IN_HAND
-            and history.size(index) < left
-            and take(index, history.words(index), True)
-        ):
-            continue
-        if (
-            not take(index, gist(history, index, policy), answered)
-            and (misses := misses + 1) > _MOST_MISSES
-            and left < 2 * policy.gist_tokens
-        ):
+        answered = with_answers and ranks[index] != _PASSING
+        misses += not turns.take(index, gist(history, index, scene.policy), answered=answered)
+        if misses > _MOST_MISSES and turns.left < 2 * scene.policy.gist_tokens:
             break
-    for index in [i for i in bundles if history.size(i) < left]:
-        take(index, history.words(index), not peers)
-    draft.add(wording.ORDERS, list(bundles.values()), tokens, anchor=draft.opening_anchor)
+    for index in list(turns.bundles):  # Spare room makes gists whole.
+        turns.take_whole(index, answered=with_answers)
+    draft.add(wording.ORDERS, list(turns.bundles.values()), tokens, anchor=draft.opening_anchor)
 
 
 def _is_stub(draft: Draft, index: int) -> bool:

@@ -31,16 +31,8 @@ def _write(draft: Draft, tokens: int) -> None:
         least = min(whole, least + _STUB_TOKENS * len(results))
         if least > tokens:
             return
-        outdated = bool(results) and all(
-            _is_replaced(history.results[index], newest) for index in results
-        )
-        allowed = (
-            least
-            if outdated
-            else whole
-            if whole <= min(tokens, largest)
-            else min(tokens, max(least, largest))
-        )
+        outdated = results and all(_is_replaced(history.results[i], newest) for i in results)
+        allowed = least if outdated else min(whole, tokens, max(least, largest))
         used = draft.hold(others, allowed)
         tokens -= used + draft.hold(results, allowed - used, fresh=True)
 

@@ -62,6 +62,7 @@ def _write(draft: Draft, tokens: int) -> None:
         tools = Counter(event.action.tool for event in untold).most_common(_TALLIED_TOOLS)
         tally = wording.earlier_calls(tools) if tools else ""
     # A small model takes the name that is nearest, so the changed files come last.
+    # A quote that starts before 0 is from no one message.
     lists = [
         Quote(draft.scene.cut, -1, "", changed),
         Quote(0, -2, "", read),

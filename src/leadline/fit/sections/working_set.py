@@ -11,9 +11,10 @@ from leadline.fit.sections.base import Claim, Draft, SectionWriter
 
 _STEPS_BACK = 3
 _ASKED_ABOUT = 0.4
-"""A passage that holds this share of the instruction's words is kept, whatever its source."""
+"""A passage that holds this share of the instruction's words is kept, from a file or a result."""
 _TELLING = 0.5
 """Those words must together be at least half as rare as the rarest."""
+_FOUND = ("file", "result")
 _WEAKEST = 0.06
 
 
@@ -25,25 +26,24 @@ def _write(draft: Draft, tokens: int) -> None:
     scene, history, corpus = draft.scene, draft.history, draft.corpus
     if not corpus.sources:
         return
-    stop, reply = (
-        history.units_before(scene.newest.start),
-        Unit(scene.newest.start, scene.cut, scene.cut),
-    )
-    steps = [*history.units[max(0, stop - _STEPS_BACK) : stop], reply]
-    queries = [
-        instruction_before(history, scene.cut),
-        "\n".join(step_query(history, unit, calls=unit is reply) for unit in steps),
-    ]
-    plans = [block.text for block in draft.blocks if block.section == "plan"]
+    order, instruction = instruction_before(history, scene.cut)
+    queries = [instruction, _lately(scene)]
+    plans = [plan.text for plan in scene.newest_plans()]
     weights = file_weights(corpus.files.newest_first(), "\n".join([*queries, *plans]))
     places = scoring.descending(file_scores(history, corpus, weights, queries), _WEAKEST)
-    asked = corpus.index.match(history.scale.terms.sought(queries[0]))
-    if draft.policy.recall and asked.coverage >= _ASKED_ABOUT and asked.covered.max() >= _TELLING:
-        best = scoring.leading(asked)[:2]
-        places = [*(p for p in best if corpus.locate(p)[0].kind != "plan"), *places]
-    draft.add(
-        wording.WORKING_SET, Picker(scene, corpus, tokens, draft.in_view()).pick(places), tokens
-    )
+    asked = corpus.index.match(history.scale.terms.sought(instruction), corpus.places_of(order))
+    if scene.policy.recall and asked.coverage >= _ASKED_ABOUT and asked.covered.max() >= _TELLING:
+        places[:0] = [p for p in scoring.leading(asked)[:1] if corpus.locate(p)[0].kind in _FOUND]
+    bundles = Picker(scene, corpus, tokens, draft.in_view()).pick(places)
+    draft.add(wording.WORKING_SET, bundles, tokens)
+
+
+def _lately(scene: Scene) -> str:
+    """What the agent said in its last few steps, and the calls that it has just made."""
+    history, stop = scene.history, scene.history.units_before(scene.newest.start)
+    steps = history.units[max(0, stop - _STEPS_BACK) : stop]
+    said = [step_query(history, unit, calls=False) for unit in steps]
+    return "\n".join([*said, step_query(history, Unit(scene.newest.start, scene.cut, scene.cut))])
 
 
 SECTION = SectionWriter("working_set", "it is being worked on", _claim, _write, promised=False)
