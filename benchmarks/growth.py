@@ -20,6 +20,11 @@ _COLD_REQUESTS = 2
 _WARM_REQUESTS = 7
 
 
+def _half_count(text: str) -> int:
+    """About half of the text's tokens. This makes turns twice as long as in other benchmarks."""
+    return len(text) // 8
+
+
 def run(contestant: Contestant, shape: str, data: Path, seed: int) -> Iterator[int]:
     """For each of `TURNS`, the proxy's median CPU milliseconds for one more turn."""
     template = TEMPLATES["llama"]
@@ -30,7 +35,7 @@ def run(contestant: Contestant, shape: str, data: Path, seed: int) -> Iterator[i
     ):
         proxy = listener(url)
         for turns in TURNS:
-            chats = histories.growing(shape, 0, f"{seed} {turns}", lambda text: len(text) // 4)
+            chats = histories.growing(shape, 0, f"{seed} {turns}", _half_count)
             spent = []
             for chat in islice(chats, turns, turns + _COLD_REQUESTS + _WARM_REQUESTS):
                 before = cpu_seconds(proxy)

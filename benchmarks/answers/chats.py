@@ -22,12 +22,9 @@ _BRIEFLY = "Answer in a few words."
 _LOCOMO_GROUPS = ((ONE, 4, 60), (SEVERAL, 1, 30))
 """A group's name, its category in LoCoMo, and how many questions are drawn from it."""
 _LOCOMO_ANSWER_WORDS = 6
-_BEAM_KINDS = (
-    "information_extraction",
-    "knowledge_update",
-    "multi_session_reasoning",
-    "temporal_reasoning",
-)
+_BEAM_KINDS = ("information_extraction", "knowledge_update")
+"""Its other short answers need counting or sums of dates, which small models can't do."""
+_NOTED = say("assistant", "Noted.")
 _BEAM_ANSWER_WORDS = 4
 
 _WORD = re.compile(r"\d+(?:[.:/]\d+)*|[^\W\d_]+")
@@ -58,38 +55,51 @@ def says(key: set[str], reply: Json) -> bool:
 
 
 def from_locomo(data: Path, seed: int) -> Iterator[Case]:
-    """Only questions whose evidence holds the answer's words, so that words can judge a reply."""
     files = sorted((data / "locomo").glob("*.json"))
     questions = [question for file in files for question in locomo.questions(file)]
     for group, category, number in _LOCOMO_GROUPS:
         pool = [
-            _case(group, q.messages, q.labelled, q.answer)
+            _case(group, q.messages, [], _quoted(q.labelled), q.answer)
             for q in questions
             if q.category == category
             and (len(q.evidence) == 1) == (group == ONE)
             and len(q.answer.split()) <= _LOCOMO_ANSWER_WORDS
+            and _is_stated(q.answer, q.messages, q.labelled)
         ]
-        pool = [case for case in pool if case.is_right(case.alone[-1])]
         yield from Random(seed).sample(pool, min(number, len(pool)))
 
 
 def from_beam(data: Path) -> Iterator[Case]:
-    for question in beam.questions(data / "beam"):
-        answer = question.rubric[0].partition(": ")[2]
-        short = len(answer.split()) <= _BEAM_ANSWER_WORDS
-        if question.kind in _BEAM_KINDS and short:
-            evidence = [f"{turn['role']}: {turn['content']}" for turn in question.evidence]
-            yield _case(ONE if len(evidence) == 1 else SEVERAL, question.messages, evidence, answer)
+    """Alone, the evidence is sent as turns. If it is quoted, a small model obeys its requests."""
+    for q in beam.questions(data / "beam"):
+        answer = q.rubric[0].partition(": ")[2]
+        if (
+            q.kind in _BEAM_KINDS
+            and len(answer.split()) <= _BEAM_ANSWER_WORDS
+            and _is_stated(answer, q.messages, q.user_evidence)
+        ):
+            turns = [m for text in q.user_evidence for m in (say("user", text), _NOTED)]
+            yield _case(ONE if len(q.evidence) == 1 else SEVERAL, q.messages, turns, "", answer)
 
 
-def _case(group: str, messages: list[Json], evidence: list[str], answer: str) -> Case:
+def _is_stated(answer: str, messages: list[Json], evidence: list[str]) -> bool:
+    """Words can judge a reply only if the evidence holds the answer's words."""
+    return says(key_words(answer, messages[-1]["content"]), say("user", "\n".join(evidence)))
+
+
+def _quoted(lines: list[str]) -> str:
+    return "\n".join(["[Earlier in this conversation:", *lines]) + "]\n\n"
+
+
+def _case(group: str, messages: list[Json], turns: list[Json], quotes: str, answer: str) -> Case:
+    """Alone, the question has only `turns` and `quotes` before it."""
     question = messages[-1]["content"]
-    asked, quoted = f"{question} {_BRIEFLY}", "\n".join(evidence)
+    asked = f"{question} {_BRIEFLY}"
     return Case(
         name=question,
         group=group,
         messages=[*messages[:-1], say("user", asked)],
-        alone=[messages[0], say("user", f"[Earlier in this conversation:\n{quoted}]\n\n{asked}")],
+        alone=[messages[0], *turns, say("user", quotes + asked)],
         expected=answer,
         is_right=partial(says, key_words(answer, question)),
         reply_tokens=_REPLY_TOKENS,
