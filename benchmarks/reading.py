@@ -61,7 +61,6 @@ def score(replies: list[Json], items: set[str], tokens: int) -> Json:
     cached = sum(u.get("prompt_tokens_details", {}).get("cached_tokens", 0) for u in usages)
     return {
         "found": len(named & items),
-        "invented": len(named - items),
         "sent / document": round(sent / tokens, 2),
         "evaluated / document": round((sent - cached) / tokens, 2),
     }
