@@ -75,7 +75,7 @@ def quality_command(names: Sequence[str], data: Path, family: str, seed: int, pr
 @data_option
 def agents_command(only: Sequence[str], windows: Sequence[int], kind: str, data: Path) -> None:
     """Replay real coding runs, and see whether what each next move needed was in view."""
-    columns = (*MEASURES, "prefill", "full", "failed")
+    columns = ("identifiers", *MEASURES, "prefill", "full", "failed")
 
     def row(window: int, name: str) -> list[object]:
         figures = served.run(Contestant(name), window, data)[kind]

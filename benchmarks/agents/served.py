@@ -1,5 +1,7 @@
 """The replay through a real proxy, with a real llama-server to render and count each prompt."""
 
+import re
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,14 +18,28 @@ from tests.support.toy import FAMILIES, run_toy
 WINDOWS = (8192, 16_384, 32_768)
 
 _TEMPLATE = "Qwen3-Coder"
+_NOT_A_WORD = re.compile(r"[/._]|[a-z][A-Z]")
 
 
 def run(contestant: Contestant, window: int, data: Path) -> Json:
-    """The figures for `all` runs and for each kind, and the `misses`."""
+    """The figures for `all` runs and for each kind, and the `misses`.
+
+    `identifiers` is like `names`, but a plain word may be missing.
+    """
     rules = fingerprint(Path(module.__file__) for module in (view, measures, runs, shell))
     inputs = fingerprint((data / "agent-runs").iterdir())
     key = ("agents", rules, inputs, _TEMPLATE, window, contestant.version(window))
-    return kept(key, partial(_measure, contestant, window, data))
+    result = kept(key, partial(_measure, contestant, window, data))
+    kinds = {each.id: each.kind for each in runs.load(data)}
+    missed = Counter(
+        kinds[miss["run"]]
+        for miss in result["misses"]
+        if miss["measure"] == "names" and any(map(_NOT_A_WORD.search, miss["missing"]))
+    )
+    for kind in {"all", *kinds.values()}:
+        misses = missed.total() if kind == "all" else missed[kind]
+        result[kind]["identifiers"] = round(100 - 100 * misses / result[kind]["of"]["names"], 1)
+    return result
 
 
 def _measure(contestant: Contestant, window: int, data: Path) -> Json:
