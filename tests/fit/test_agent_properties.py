@@ -138,7 +138,9 @@ def test_the_receipt_agrees_with_counts_of_the_prompt_itself(moves, in_text, bud
         re.DOTALL,
     )
     if not shrunk:
-        counted = sum(map(METER.text, added)) + text_of(fitted).count(POINTER) * METER.text(POINTER)
+        counted = sum(map(METER.text, added)) + text_of(fitted).count(
+            "Use the quotes"
+        ) * METER.text(POINTER)
         assert abs(receipt.recalled_tokens + receipt.marker_tokens - counted) <= 3 * len(added)
     listed = {i for s in receipt.sections for a, b in s.messages for i in range(a, b + 1)}
     evicted = {i for first, last in receipt.evicted_messages for i in range(first, last + 1)}

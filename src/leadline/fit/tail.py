@@ -138,7 +138,7 @@ class Tail:
     def _written(self, unit: Unit, tokens: int) -> Block | None:
         quoter = Quoter(self._scene, self._compaction.corpus, unit, partial(self._in_view, unit))
         if (asker := self._compaction.asker(unit)) is not None:
-            ending = f"\n\n{wording.POINTER}" if self._history.signs(asker).asks else ""
+            ending = self._pointer(asker)
             bundles = quoter.for_turn(asker, tokens - self._count(ending), self._likeness)
             title = wording.RECALLED
             block = fenced(QUOTES, asker, title, bundles, tokens, self._count, ending=ending)
@@ -147,6 +147,11 @@ class Tail:
             block = fenced(QUOTES, results[-1], *quoter.for_step(tokens), tokens, self._count)
             return block and replace(block, lifetime="step")
         return None
+
+    def _pointer(self, asker: int) -> str:
+        if self._history.signs(asker).asks:
+            return f"\n\n{wording.POINTER}"
+        return f"\n\n{wording.POINTER_IN_A_RUN}" if self._scene.is_agent else ""
 
     def _in_view(self, unit: Unit, near: bool) -> InView:
         """What the prompt shows up to a unit. A small model finds only what is `near` its end."""

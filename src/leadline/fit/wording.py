@@ -18,6 +18,7 @@ WORKING_SET = "Current text of files"
 RESTORED = "The earlier result of this call"
 OUTLINE = "The user's turns, in outline"
 
+POINTER_IN_A_RUN = "Use the quotes above for this order, if they apply."
 POINTER = "Use the quotes above to answer this, if they apply."
 """Without it a small model carries on the chat, and doesn't look at the quotes."""
 CHANGED, READ = "Files changed", "Files read"

@@ -61,7 +61,7 @@ def _strong(scene: Scene, corpus: Corpus, match: scoring.Match, alike: Scores) -
     weights: Scores | float = 1
     weakest = policy.weakest_quote
     if scene.is_agent:
-        weights, weakest = _in_a_run(scene, corpus), policy.weakest_in_a_run
+        weights, weakest = _in_a_run(scene, corpus, scores), policy.weakest_in_a_run
         scores = scores * weights
     elif scene.is_between_peers:
         scores = _between_peers(scene, corpus, scores)
@@ -74,10 +74,16 @@ def _strong(scene: Scene, corpus: Corpus, match: scoring.Match, alike: Scores) -
     return list(dict.fromkeys([*first, *scoring.descending(scores, weakest)]))
 
 
-def _in_a_run(scene: Scene, corpus: Corpus) -> Scores:
-    files, weight = corpus.files, scene.policy.unchanged_file_weight
-    unchanged = [s.kind == "file" and files.file(s.path).changed is None for s in corpus.sources]
-    return np.repeat(np.where(unchanged, weight, 1), np.diff(corpus.firsts))
+def _in_a_run(scene: Scene, corpus: Corpus, scores: Scores) -> Scores:
+    """Each passage's weight. The opening task is in view, and repeated it would pass for the live
+    one. A file that was only read counts only if nothing else matches as well."""
+    files, lengths = corpus.files, np.diff(corpus.firsts)
+    only_read = [s.kind == "file" and files.file(s.path).changed is None for s in corpus.sources]
+    weights = np.repeat(np.where(only_read, scene.policy.unchanged_file_weight, 1.0), lengths)
+    for index in scene.opening.incoming if scene.opening else ():
+        if scene.history.size(index) <= scene.policy.whole_turn_tokens:
+            weights[corpus.places_of(index)] = 0
+    return weights if weights[(scores * weights).argmax()] < 1 else np.floor(weights)
 
 
 def _between_peers(scene: Scene, corpus: Corpus, scores: Scores) -> Scores:

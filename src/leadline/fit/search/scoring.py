@@ -129,9 +129,9 @@ def leading(match: Match, weights: Scores | float = 1) -> list[int]:
     Look-alikes repeat a question's common words, and its answer holds the most of its rare ones. A
     correction may match less well than what it corrects, and must not lose its place.
     """
-    if not match.coverage:
-        return []
     covered, exact = match.covered * weights, (match.covered + match.phrases) * weights
+    if not exact.any():
+        return []
     best = descending(exact / exact.max() + match.own * weights * TIE_BREAK)[0]
     as_good = int((exact >= exact[best] * _AS_GOOD).nonzero()[0][-1])
     nearly = int((covered >= covered[best] * _NEARLY_AS_GOOD).nonzero()[0][-1])
