@@ -7,9 +7,9 @@ from random import Random
 from leadline.conversation import Attachment, Message, Request, ToolCall
 from leadline.fit import Aids, Fitter, Policy, Room
 from leadline.tokens.costs import cautious_costs
-from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
 from leadline.tokens.vocabulary import Vocabulary
+from tests.fit.estimate import Estimate
 from tests.tokens import small
 
 IMAGE = Attachment("data:image/png;base64," + "QUJD" * 50)

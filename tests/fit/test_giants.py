@@ -8,9 +8,9 @@ import pytest
 from leadline.conversation import Message, TooLong
 from leadline.fit import Fitter
 from leadline.tokens.costs import Costs, Step
-from leadline.tokens.counter import Estimate
 from leadline.tokens.meter import Meter
 from tests.fit.chats import IMAGE, METER, fit, meters, prose, reply, shown, small_talk, step, user
+from tests.fit.estimate import Estimate
 
 FACT, QUESTION = "The vault code is 4821.", "What is the vault code?"
 LONG = f"{prose(6000, 1)}\n{FACT}\n{prose(6000, 2)}"

@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 from leadline.backends.http import server_url
-from leadline.cli.commands import serve
 from leadline.cli.settings import load_settings
 from leadline.launch import find_leadline, usual_addresses
 from leadline.proxy import USUAL_PORTS, ProxySettings
@@ -28,7 +27,7 @@ _OTHER_VARIABLES = ("LEADLINE_CONDA_MIRROR", "LEADLINE_THREADS", "OLLAMA_ORIGINS
 _ENGINE_VARIABLES = ("LEADLINE_LLAMA_SERVER", "LEADLINE_OLLAMA", "OLLAMA_MODELS", "PATH")
 
 
-def job_for(manager: Manager, options: Mapping[str, Any]) -> Job:
+def job_for(manager: Manager, serve: click.Command, options: Mapping[str, Any]) -> Job:
     """Options that can't work are refused now, as at login nobody would see the error."""
     settings = load_settings(options)
     Access(settings)  # This refuses an open address that has no key.
@@ -46,7 +45,7 @@ def job_for(manager: Manager, options: Mapping[str, Any]) -> Job:
         # Other users can read a process's arguments, but not its variables.
         if manager.sets_variables and (key := values.pop(name)):
             variables[f"LEADLINE_{name.upper()}"] = key
-    return Job(sys.executable, ["serve", *_arguments(values)], variables)
+    return Job(sys.executable, ["serve", *_arguments(serve, values)], variables)
 
 
 def installed_address(manager: Manager) -> str:
@@ -65,9 +64,9 @@ def answers_soon(address: str) -> bool:
     return answered
 
 
-def _arguments(values: Mapping[str, Any]) -> Iterator[str]:
+def _arguments(serve: click.Command, values: Mapping[str, Any]) -> Iterator[str]:
     """The command line that gives `serve` these values."""
-    for option in serve.command.params:
+    for option in serve.params:
         value = values.get(option.name or "")
         if not isinstance(option, click.Option) or value is None:
             continue

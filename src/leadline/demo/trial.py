@@ -148,7 +148,6 @@ async def prepare(
     length = facts.window * (8 if facts.window <= 2**14 else 2)
     request = replace(
         request,
-        # A meter may ask the server, which it can't do from the event loop.
         messages=await asyncio.to_thread(conversation, length, facts.meter.text),
         think=False if facts.thinks else None,
         max_tokens=_reply_tokens(facts),

@@ -47,7 +47,7 @@ def command(
     """
     from leadline.cli import probe_output as output
     from leadline.probe.outcome import exit_status
-    from leadline.probe.real.agent import USUAL_ATTEMPTS, agent_of, grade_agent
+    from leadline.probe.outside_agent import USUAL_ATTEMPTS, agent_of, grade_agent
     from leadline.probe.real.server import require_permission
     from leadline.probe.suites import load_suite
     from leadline.store import Store

@@ -34,7 +34,7 @@ def install(only_print: bool, system: str | None, **options: Any) -> None:
         raise click.UsageError("Another system's file can only be printed. Add --print.")
     manager = MANAGERS[system or NATIVE]()
     with clean_errors():
-        job = job_for(manager, options)
+        job = job_for(manager, serve.command, options)
         if only_print:
             say(manager.path, "dim", stderr=True)
             click.echo(manager.definition(job), nl=False)
