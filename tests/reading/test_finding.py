@@ -129,6 +129,7 @@ def test_an_answer_that_lies_in_an_earlier_turn_is_a_lookup():
         ("Now list every rule.", True),
         ("Übersetze das ganze Dokument.", True),
         ("What is the document's tone?", True),
+        ("Thanks. Please explain the whole document.", True),
         ("Thanks!", False),
         ("Thanks for all the help.", False),
         ("Kiitos", False),

@@ -145,11 +145,12 @@ def _is_about(instruction: str, found: Split, between: Sequence[Message]) -> boo
     named = bool(cues.DOCUMENT.search(instruction))
     asks = job or cues.QUESTION.search(instruction)
     brief = len(instruction.split()) <= 2 and len(instruction) < 16
-    if not asks and (brief or cues.THANKS.search(instruction[:40])):
+    thanks = cues.THANKS.search(instruction[:40]) and not cues.ADDRESSES.search(instruction)
+    if not asks and (brief or thanks):
         return False
     turns_since = sum(message.role == "user" for message in between)
     waiting = not turns_since and sum(len(message.text) for message in between) <= _SHORT_REPLY
-    if not turns_since and not found.sure:
+    if not turns_since and not found.sure and (waiting or not found.guess):
         return True  # It was handed over for this question.
     if len(instruction) > _LONGEST_FOLLOW_UP:
         return False
