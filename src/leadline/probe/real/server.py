@@ -125,7 +125,10 @@ class Session:
 async def open_world(world: World, tools: Sequence[Json]) -> AsyncIterator[Session]:
     """A fresh copy of the world, with its server running. Only `tools` can be called."""
     if not find_spec("mcp"):
-        raise BadRequest("Worlds on an MCP server need an extra: pip install 'leadline[mcp]'.")
+        raise BadRequest(
+            "Worlds on an MCP server need the `mcp` extra. In a clone of Leadline, install "
+            "'.[mcp]' in place of '.'."
+        )
     with fresh_place(world) as place:
         ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         over = asyncio.Event()
