@@ -83,6 +83,21 @@ def test_a_need_a_reversal_and_a_draft_are_in_view(language, budget, turns):
     assert prose(90, "letter") in rewrite
 
 
+def test_later_rules_do_not_push_out_the_first_and_a_repeated_one_is_kept_once():
+    again = ["Always use pounds.", "always  use pounds. "]
+    rules = [text for n in range(150) for text in (f"Never book hotel {n}.", again[n % 2])]
+    texts = ["Hello.", TRIPS["English"]["about"], *rules]
+    chat = [m for n, text in enumerate(texts) for m in (user(text), reply(prose(120, n)))]
+    fitted = fit([*chat, user("What shall we eat?")], 3584)
+    opening = fitted.request.messages[0].text
+    assert "severe nut allergy" in opening
+    assert "hotel 0." in opening
+    assert "hotel 140." in opening
+    assert "hotel 75." not in opening
+    assert "use pounds" in shown(fitted)
+    assert opening.count("use pounds") <= 1
+
+
 def test_a_quoted_decision_comes_with_its_reversal():
     words = TRIPS["English"]
     newest = fit(trip(words, words["asks"][1], 30), 3584).request.messages[-1].text

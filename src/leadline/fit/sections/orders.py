@@ -94,11 +94,11 @@ class _Turns:
 
 def _write(draft: Draft, tokens: int) -> None:
     history, scene, turns = draft.history, draft.scene, _Turns(draft, tokens)
-    distinct = {history.keys[index]: index for index in scene.before(history.orders)}.values()
+    distinct = {_plain(history.words(i)): i for i in scene.before(history.orders)}.values()
     missing = [index for index in distinct if index not in draft.held or _is_stub(draft, index)]
     in_hand, with_answers, misses = set(_in_hand(scene)), not scene.is_between_peers, 0
     ranks = {index: _IN_HAND if index in in_hand else _rank(draft, index) for index in missing}
-    for index in sorted(missing, key=lambda index: (ranks[index], -index)):
+    for index in _best_first(ranks, scene):
         if index in turns.bundles or (index in in_hand and turns.take_whole(index, answered=True)):
             continue
         answered = with_answers and ranks[index] != _PASSING
@@ -108,6 +108,19 @@ def _write(draft: Draft, tokens: int) -> None:
     for index in list(turns.bundles):  # Spare room makes gists whole.
         turns.take_whole(index, answered=with_answers)
     draft.add(wording.ORDERS, list(turns.bundles.values()), tokens, anchor=draft.opening_anchor)
+
+
+def _plain(words: str) -> int:
+    """The same for a turn that was typed again."""
+    return hash(" ".join(words.casefold().split()))
+
+
+def _best_first(ranks: dict[int, int], scene: Scene) -> list[int]:
+    """Of one rank, the newest come first. But an assistant's standing orders come from both ends
+    in turn, so that no number of later rules can push out what the user said at the start."""
+    standing = [] if scene.is_between_peers else sorted(i for i in ranks if ranks[i] == _STANDING)
+    from_end = {index: min(n, len(standing) - 1 - n) for n, index in enumerate(standing)}
+    return sorted(ranks, key=lambda index: (ranks[index], from_end.get(index, 0), -index))
 
 
 def _is_stub(draft: Draft, index: int) -> bool:
