@@ -70,7 +70,9 @@ def test_it_is_stable_between_compactions_and_pays_once_for_each_chunk():
             assert post(messages=chat(turns)).status_code == 200
     openings = [ask.body["messages"][0]["content"] for ask in main.asks]
     assert 2 <= len(set(openings)) <= len(openings) // 3
-    assert len({ask.prompt for ask in small.asks}) == len(small.asks) < 40
+    assert len({ask.prompt for ask in small.asks}) == len(small.asks)
+    read = sum(len(re.search(r"(?s)<text>(.*)</text>", ask.prompt)[1]) for ask in small.asks)
+    assert read < 1.25 * sum(len(message["content"]) for message in chat(39))
 
 
 def test_concurrent_requests_share_their_calls():
