@@ -7,8 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 
 from leadline.guard.jobs import warming
+from leadline.guard.planning import Planner
 from tests.proxy.stack import SAID, WINDOW, history, stack_on, user
 from tests.proxy.test_faults import until
 from tests.support.parrot import run_parrot
@@ -44,16 +46,26 @@ def warm_ups(monkeypatch):
     return lambda: until(lambda: not any(work.cr_frame for work in running))
 
 
+@pytest.fixture
+def always_wrong(monkeypatch):
+    """Every reply is followed by a warm-up of several steps, for a prompt that never comes."""
+
+    async def next_prefix(self, plan, chat):
+        return replace(chat, messages=[chat.messages[0], *chat.messages[-10:]])
+
+    monkeypatch.setattr(Planner, "next_prefix", next_prefix)
+
+
 def steps(tap):
     bodies = [json.loads(data) for path, _, data in tap.requests if path in _RAW]
     return [body for body in bodies if "Be brief." in body.get("prompt", "")]
 
 
-def talk(stack, settle, turns, edit=lambda messages: messages, **fields):
+def talk(stack, settle, turns, **fields):
     """Go on with a long chat, and give each reply's JSON."""
     messages, replies = history(12), []
     for turn in range(turns):
-        replies.append(stack.chat(edit(messages), **fields).json())
+        replies.append(stack.chat(messages, **fields).json())
         settle()
         question = f"And locker {turn * 7}? " + "Think it over. " * 8
         messages = [*messages, {"role": "assistant", "content": SAID}, user(question)]
@@ -89,14 +101,14 @@ def test_a_conversation_that_fits_is_not_warmed(llama, warm_ups):
     assert not steps(stack.tap)
 
 
-def test_a_client_that_answers_at_once_meets_no_warm_up(llama, monkeypatch):
+def test_a_client_that_answers_at_once_meets_no_warm_up(llama, monkeypatch, always_wrong):
     monkeypatch.setattr(warming, "QUIET_SECONDS", 60)
     with stack_on(llama) as stack:
         assert all(reply["leadline"]["compacted"] for reply in talk(stack, lambda: None, 3))
     assert not steps(stack.tap)
 
 
-def test_a_request_waits_for_one_step_and_ends_the_warm_up(llama, warm_ups):
+def test_a_request_waits_for_one_step_and_ends_the_warm_up(llama, warm_ups, always_wrong):
     held, free = threading.Event(), threading.Event()
     with stack_on(llama) as stack, ThreadPoolExecutor(1) as threads:
 
@@ -120,22 +132,24 @@ def test_a_request_waits_for_one_step_and_ends_the_warm_up(llama, warm_ups):
     assert len(steps(stack.tap)) == 1
 
 
-def test_a_conversation_whose_guesses_miss_is_left_alone(llama, warm_ups):
-    counts = []
+def test_a_conversation_whose_guesses_miss_is_left_alone(llama, warm_ups, always_wrong):
+    counts = [0]
 
-    def with_the_time(messages):
+    def settle():
+        warm_ups()
         counts.append(len(steps(stack.tap)))
-        return [{"role": "system", "content": f"Be brief. It is {len(counts)}."}, *messages[1:]]
 
     with stack_on(llama) as stack:
-        talk(stack, warm_ups, 10, with_the_time)
+        talk(stack, settle, 6)
     assert sum(before < after for before, after in pairwise(counts)) == warming.MOST_MISSES
 
 
-def test_ollama_is_warmed_in_short_steps_with_the_callers_key_and_options(ollama, warm_ups):
+def test_ollama_is_warmed_in_short_steps_with_the_callers_key_and_options(
+    ollama, warm_ups, always_wrong
+):
     fields = {"options": {"num_ctx": 1536}, "keep_alive": "1h"}
     with stack_on(ollama) as stack:
-        talk(stack, warm_ups, 6, route="/api/chat", headers={"Authorization": "Bearer a"}, **fields)
+        talk(stack, warm_ups, 2, route="/api/chat", headers={"Authorization": "Bearer a"}, **fields)
     taken = steps(stack.tap)
     assert taken
     assert {headers["Authorization"] for _, headers, _ in stack.tap.requests} == {"Bearer a"}
@@ -146,7 +160,7 @@ def test_ollama_is_warmed_in_short_steps_with_the_callers_key_and_options(ollama
     assert all(len(b) - len(a) <= 256 for a, b in pairwise(prompts) if b.startswith(a))
 
 
-def test_a_model_that_has_been_unloaded_is_not_loaded_again(ollama, warm_ups):
+def test_a_model_that_has_been_unloaded_is_not_loaded_again(ollama, warm_ups, always_wrong):
     with stack_on(ollama) as stack:
         stack.chat(history(40), "/api/chat", keep_alive=0)
         warm_ups()
