@@ -78,7 +78,7 @@ def metric(stack, name):
 
 
 def test_compactions_are_read_ahead_and_what_is_forwarded_stays_the_same(llama, warm_ups):
-    with stack_on(llama, recall=False) as warm:
+    with stack_on(llama, recall=False, warm=True) as warm:
         replies = talk(warm, warm_ups, 10)
         tokens, hits = (metric(warm, f"leadline_{name}") for name in ("warm_tokens_total", _HITS))
     with stack_on(llama, recall=False, warm=False) as cold:
@@ -95,7 +95,7 @@ def test_compactions_are_read_ahead_and_what_is_forwarded_stays_the_same(llama, 
 
 
 def test_a_conversation_that_fits_is_not_warmed(llama, warm_ups):
-    with stack_on(llama) as stack:
+    with stack_on(llama, warm=True) as stack:
         stack.chat(history(3))
         warm_ups()
     assert not steps(stack.tap)
@@ -103,14 +103,14 @@ def test_a_conversation_that_fits_is_not_warmed(llama, warm_ups):
 
 def test_a_client_that_answers_at_once_meets_no_warm_up(llama, monkeypatch, always_wrong):
     monkeypatch.setattr(warming, "QUIET_SECONDS", 60)
-    with stack_on(llama) as stack:
+    with stack_on(llama, warm=True) as stack:
         assert all(reply["leadline"]["compacted"] for reply in talk(stack, lambda: None, 3))
     assert not steps(stack.tap)
 
 
 def test_a_request_waits_for_one_step_and_ends_the_warm_up(llama, warm_ups, always_wrong):
     held, free = threading.Event(), threading.Event()
-    with stack_on(llama) as stack, ThreadPoolExecutor(1) as threads:
+    with stack_on(llama, warm=True) as stack, ThreadPoolExecutor(1) as threads:
 
         async def holds_the_first_step(request, body):
             if "messages" in body:
@@ -139,7 +139,7 @@ def test_a_conversation_whose_guesses_miss_is_left_alone(llama, warm_ups, always
         warm_ups()
         counts.append(len(steps(stack.tap)))
 
-    with stack_on(llama) as stack:
+    with stack_on(llama, warm=True) as stack:
         talk(stack, settle, 6)
     assert sum(before < after for before, after in pairwise(counts)) == warming.MOST_MISSES
 
@@ -148,7 +148,7 @@ def test_ollama_is_warmed_in_short_steps_with_the_callers_key_and_options(
     ollama, warm_ups, always_wrong
 ):
     fields = {"options": {"num_ctx": 1536}, "keep_alive": "1h"}
-    with stack_on(ollama) as stack:
+    with stack_on(ollama, warm=True) as stack:
         talk(stack, warm_ups, 2, route="/api/chat", headers={"Authorization": "Bearer a"}, **fields)
     taken = steps(stack.tap)
     assert taken
@@ -161,7 +161,7 @@ def test_ollama_is_warmed_in_short_steps_with_the_callers_key_and_options(
 
 
 def test_a_model_that_has_been_unloaded_is_not_loaded_again(ollama, warm_ups, always_wrong):
-    with stack_on(ollama) as stack:
+    with stack_on(ollama, warm=True) as stack:
         stack.chat(history(40), "/api/chat", keep_alive=0)
         warm_ups()
         until(lambda: not stack.http.get("/api/ps").json()["models"])

@@ -31,8 +31,12 @@ def on_a_thread(manager):
 
 @contextmanager
 def proxy_for(*upstreams, **settings):
-    """The address of a proxy on a free port. `settings` are the fields of `ProxySettings`."""
-    with on_a_thread(run_proxy(ProxySettings(upstream=upstreams, port=0, **settings))) as proxy:
+    """The address of a proxy on a free port. `settings` are the fields of `ProxySettings`.
+
+    Warming is off unless it is asked for, as its calls would race with a test that reads the last.
+    """
+    chosen = ProxySettings(upstream=upstreams, port=0, **{"warm": False} | settings)
+    with on_a_thread(run_proxy(chosen)) as proxy:
         yield proxy.url
 
 
