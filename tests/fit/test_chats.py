@@ -98,6 +98,19 @@ def test_later_rules_do_not_push_out_the_first_and_a_repeated_one_is_kept_once()
     assert opening.count("use pounds") <= 1
 
 
+@pytest.mark.parametrize("title", ["src/app.py", "**app.py**", "app.py:\r"])
+def test_a_pasted_file_that_the_turn_names_comes_whole(title):
+    files = {"old_app.py": prose(4000, 1), title: prose(900, 2), "b.txt": prose(4000, 3)}
+    paste = "\n\n".join(f"{name}\n```\n{text}\n```" for name, text in files.items())
+    chat = [user("Hello."), reply("Hi."), user(paste), reply("Ok.")]
+    order = user(
+        "Mend app.py, in this form:\nname.js\n```\n...\n```\n" + "Give the whole file. " * 50
+    )
+    assert files[title] in shown(fit([*chat, order], 3584))
+    newer = [user("Shorten it."), reply("app.py\n```\npass\n```")]
+    assert files[title] not in shown(fit([*chat, *newer, order], 3584))
+
+
 def test_a_quoted_decision_comes_with_its_reversal():
     words = TRIPS["English"]
     newest = fit(trip(words, words["asks"][1], 30), 3584).request.messages[-1].text

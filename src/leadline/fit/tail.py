@@ -97,9 +97,12 @@ class Tail:
         return went_on and number < self._scene.policy.lasting_steps
 
     def _add_newest(self, key: int, unit: Unit) -> None:
+        # One text that was asked for by name is the whole answer. An outline is not.
+        named = self._compaction.referred
+        if len(named) == 1 and self._in_view(unit, near=False).shows(named[0].text):
+            return
         referred = self._referred(unit)
         self._blocks += [referred] if referred else []
-        # A section or a draft that was asked for by name is the whole answer. An outline is not.
         if referred is None or len(referred.quotes) > 1:
             tokens = min(self._compaction.state.quotes.newest, self._spare())
             self._blocks += self._quotes(key, unit, tokens)
@@ -118,8 +121,6 @@ class Tail:
     def _referred(self, unit: Unit) -> Block | None:
         asker, quotes = self._compaction.asker(unit), self._compaction.referred
         if asker is None or not quotes:
-            return None
-        if len(quotes) == 1 and self._in_view(unit, near=False).shows(quotes[0].text):
             return None
         title = wording.OUTLINE if len(quotes) > 1 else wording.RECALLED
         block = fenced(REFERRED, asker, title, [[q] for q in quotes], self._spare(), self._count)

@@ -1,5 +1,6 @@
-"""What a turn asks for by name, with no words in common: a section, a draft, or everything."""
+"""What a turn asks for by name: a section, a draft, a pasted file, or everything."""
 
+import re
 from itertools import islice
 
 from leadline.fit import wording
@@ -11,18 +12,22 @@ from leadline.fit.search.queries import QUESTION_CHARACTERS
 
 _LEAST_DOCUMENT_TOKENS = 300
 _DRAFTS_BACK, _DOCUMENTS_BACK = 20, 6
+_PASTES_BACK, _MOST_FILES = 3, 8
+_FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]+\.[A-Za-z]\w*", re.ASCII)
 _OUTLINE_CHARACTERS, _OUTLINE_LINE_TOKENS, _OUTLINE_SHARE = 110, 36, 0.4
 
 
 def references(history: History, index: int, tokens: int) -> list[Quote]:
     """What the turn at `index` refers to, if it fits in `tokens`."""
     question = history.words(index)
-    if len(question) > QUESTION_CHARACTERS:
-        return []
-    quotes = _sections(history, index, question) or _draft(history, index, question)
+    short = len(question) <= QUESTION_CHARACTERS
+    quotes = (
+        _sections(history, index, question) or _draft(history, index, question) if short else []
+    )
+    quotes = quotes or _pasted_files(history, index, question[:QUESTION_CHARACTERS])
     if quotes and cost(history, quotes) <= tokens:
         return quotes
-    if signs.asks_about_everything(question):
+    if short and signs.asks_about_everything(question):
         return _outline(history, index, int(tokens * _OUTLINE_SHARE))
     return []
 
@@ -64,6 +69,31 @@ def _draft(history: History, asker: int, question: str) -> list[Quote]:
     best = max(reversed(drafts), key=shared)
     source = wording.speaker("assistant", history.turn_of(best))
     return [Quote(best, 0, source, history.messages[best].text.strip())]
+
+
+def _pasted_files(history: History, asker: int, question: str) -> list[Quote]:
+    """Files that the user just gave, unless there is a newer copy. To rewrite one, a model must
+    see all of it."""
+    names = list(dict.fromkeys(_FILE_NAME.findall(question)))[:_MOST_FILES]
+    start = history.orders[max(history.turn_of(asker) - 1 - _PASTES_BACK, 0)]
+    for index in reversed(range(start, asker + 1) if names else ()):
+        if history.messages[index].calls:  # A call may have changed them.
+            break
+        files = {name: _fenced_file(history.messages[index].text, name) for name in names}
+        if any(files.values()) and index < asker and history.is_order(index):
+            text = "\n\n".join(filter(None, files.values()))
+            return [Quote(index, 0, history.source_of(index), text)]
+        names = [name for name in names if not files[name]]
+    return []
+
+
+def _fenced_file(text: str, name: str) -> str:
+    """The code block that has the name on the line above it, with that line."""
+    name = re.escape(name)
+    found = re.search(rf"{name}(?<![\w.-]{name})[*`:]*+\s*?\n(`{{3,}})", text)
+    if not found or (end := text.find(f"\n{found[1]}", found.end())) < 0:
+        return ""
+    return text[text.rfind("\n", 0, found.start()) + 1 : end + 1] + found[1]
 
 
 def _outline(history: History, asker: int, tokens: int) -> list[Quote]:
