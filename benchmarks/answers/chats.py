@@ -24,7 +24,6 @@ _LOCOMO_GROUPS = ((ONE, 4, 60), (SEVERAL, 1, 30))
 _LOCOMO_ANSWER_WORDS = 6
 _BEAM_KINDS = ("information_extraction", "knowledge_update")
 """Its other short answers need counting or sums of dates, which small models can't do."""
-_NOTED = say("assistant", "Noted.")
 _BEAM_ANSWER_WORDS = 4
 
 _WORD = re.compile(r"\d+(?:[.:/]\d+)*|[^\W\d_]+")
@@ -59,7 +58,7 @@ def from_locomo(data: Path, seed: int) -> Iterator[Case]:
     questions = [question for file in files for question in locomo.questions(file)]
     for group, category, number in _LOCOMO_GROUPS:
         pool = [
-            _case(group, q.messages, [], _quoted(q.labelled), q.answer)
+            _case(group, q.messages, q.labelled, q.answer)
             for q in questions
             if q.category == category
             and (len(q.evidence) == 1) == (group == ONE)
@@ -70,7 +69,6 @@ def from_locomo(data: Path, seed: int) -> Iterator[Case]:
 
 
 def from_beam(data: Path) -> Iterator[Case]:
-    """Alone, the evidence is sent as turns. If it is quoted, a small model obeys its requests."""
     for q in beam.questions(data / "beam"):
         answer = q.rubric[0].partition(": ")[2]
         if (
@@ -78,8 +76,8 @@ def from_beam(data: Path) -> Iterator[Case]:
             and len(answer.split()) <= _BEAM_ANSWER_WORDS
             and _is_stated(answer, q.messages, q.user_evidence)
         ):
-            turns = [m for text in q.user_evidence for m in (say("user", text), _NOTED)]
-            yield _case(ONE if len(q.evidence) == 1 else SEVERAL, q.messages, turns, "", answer)
+            lines = [f"{turn['role']}: {turn['content']}" for turn in q.evidence]
+            yield _case(ONE if len(lines) == 1 else SEVERAL, q.messages, lines, answer)
 
 
 def _is_stated(answer: str, messages: list[Json], evidence: list[str]) -> bool:
@@ -87,19 +85,14 @@ def _is_stated(answer: str, messages: list[Json], evidence: list[str]) -> bool:
     return says(key_words(answer, messages[-1]["content"]), say("user", "\n".join(evidence)))
 
 
-def _quoted(lines: list[str]) -> str:
-    return "\n".join(["[Earlier in this conversation:", *lines]) + "]\n\n"
-
-
-def _case(group: str, messages: list[Json], turns: list[Json], quotes: str, answer: str) -> Case:
-    """Alone, the question has only `turns` and `quotes` before it."""
+def _case(group: str, messages: list[Json], evidence: list[str], answer: str) -> Case:
     question = messages[-1]["content"]
-    asked = f"{question} {_BRIEFLY}"
+    asked, quoted = f"{question} {_BRIEFLY}", "\n".join(evidence)
     return Case(
         name=question,
         group=group,
         messages=[*messages[:-1], say("user", asked)],
-        alone=[messages[0], *turns, say("user", quotes + asked)],
+        alone=[messages[0], say("user", f"[Earlier in this conversation:\n{quoted}]\n\n{asked}")],
         expected=answer,
         is_right=partial(says, key_words(answer, question)),
         reply_tokens=_REPLY_TOKENS,
