@@ -145,7 +145,7 @@ def test_recorded_text_is_set_beside_the_right_message(server, tmp_path):
 @pytest.mark.parametrize("route", ["/v1/chat/completions", "/v1/messages"])
 def test_the_map_says_what_the_server_was_sent(server, route):
     messages = history(40)
-    with stack_on(server) as stack:
+    with stack_on(server, recall_tokens=400) as stack:  # A parrot's tokens are single bytes.
         reply = stack.chat(messages, route)
         entry = stack.http.get(f"/leadline/requests/{reply.headers['X-Request-Id']}").json()
         prompt = "\n".join(message["content"] for message in stack.tap.sent[0]["messages"])

@@ -219,11 +219,11 @@ def test_a_refit_goes_by_the_servers_count():
         run_parrot("llama.cpp", SAID, template=template, window=WINDOW, sees=True) as engine,
         stack_on(engine) as stack,
     ):
-        reply = stack.chat(history(40), chat_template_kwargs={"documents": ["x" * 900]}).json()
+        reply = stack.chat(history(40), chat_template_kwargs={"documents": ["x" * 1200]}).json()
         tries = len(stack.tap.sent)
         pictures = [user("Look.") | {"images": [base64.b64encode(image()).decode()]}] * 12
         album = stack.chat(pictures, "/api/chat", options={"num_predict": 65535}).json()
-    assert tries <= 2
+    assert tries == 2
     assert reply["leadline"]["forwarded_tokens"] == reply["usage"]["prompt_tokens"] <= WINDOW - 256
     assert not album["leadline"]["compacted"]
     assert album["leadline"]["forwarded_tokens"] == album["prompt_eval_count"]

@@ -17,11 +17,11 @@ def parrot(request):
 @pytest.mark.parametrize("suite", ["recall", "tools", "cards", "agent"])
 def test_every_suite_arrives_whole_at_its_depth(parrot, suite):
     result = probe(
-        parrot, "--suite", suite, "--cases", 2, "-k", 1, "--depths", 3500, "--max-tokens", 64
+        parrot, "--suite", suite, "--cases", 2, "-k", 1, "--depths", 4700, "--max-tokens", 64
     )
     [depth] = result["depths"]
     assert (depth["cases"], depth["unscored"], result["window"]) == (2, {}, 6144)
-    assert 3300 < depth["prompt_tokens"] <= 3500
+    assert 4500 < depth["prompt_tokens"] <= 4700
     assert (result["first_call_seconds"] is not None) == (parrot.kind == "ollama")
     steps = [step for attempt in stored(result["run"]).attempts for step in attempt.steps]
     assert all(abs(step.sent_tokens - step.usage.prompt_tokens) <= 16 for step in steps)
