@@ -117,6 +117,15 @@ def test_a_quoted_decision_comes_with_its_reversal():
     assert -1 < newest.find("take Hotel Ribeira") < newest.find("Casa Azul, and not Ribeira.")
 
 
+def test_an_answer_in_a_paste_is_quoted_with_only_its_neighbours():
+    lines = [f"Day {n} was calm." for n in range(3000)]
+    lines[1500] = "The spare key is in the teapot."
+    chat = [user("Hello."), reply("Hi."), user(" ".join(lines)), reply("Read.")]
+    [quote] = quotes(fit([*chat, user("Where is the spare key?")], 3584))
+    assert lines[1500] in quote.text
+    assert quote.text in " ".join(lines[1499:1502])
+
+
 def with_an_assistant(*middle, question):
     asking = [m for n in range(40) for m in (reply(prose(150, n)), user(f"And part {n}?"))]
     return [user("Hello."), *asking[:20], *middle, *asking[20:], reply("Yes."), user(question)]
