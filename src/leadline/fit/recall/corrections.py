@@ -18,7 +18,8 @@ class Corrections:
         """The `index` tells which words are rare."""
         self._index = index
         self._turns: list[int] = []
-        self._rare_terms: dict[tuple[int, ...], list[str]] = {}
+        self._known_terms: dict[tuple[int, ...], set[str]] = {}
+        self._rare: dict[str, bool] = {}
 
     def extended(self, history: History, span: range) -> "Corrections":
         more = copy(self)
@@ -33,20 +34,27 @@ class Corrections:
         if not later:
             return []
         held = history.scale.terms.searchable(text + _answer(history, index))
-        linked = [turn for turn in later if any(map(held.__contains__, self._terms(history, turn)))]
+        linked = [
+            turn
+            for turn in later
+            if any(term in held and self._is_rare(term) for term in self._terms(history, turn))
+        ]
         return linked[-_MOST_FOR_A_QUOTE:]
 
-    def _terms(self, history: History, turn: int) -> list[str]:
+    def _terms(self, history: History, turn: int) -> set[str]:
         key = tuple(history.keys[turn : turn + 2])
-        if key not in self._rare_terms:
+        if key not in self._known_terms:
             checkpoint()
             said = " ".join(each.text for each in history.signs(turn).statements if each.corrects)
             terms = history.scale.terms.sought(said[:_READ_CHARACTERS] + _answer(history, turn))
+            self._known_terms[key] = set(terms)
+        return self._known_terms[key]
+
+    def _is_rare(self, term: str) -> bool:
+        if term not in self._rare:
             most = max(_RARE_HOLDERS, _RARE_SHARE * self._index.size)
-            self._rare_terms[key] = [
-                t for t in set(terms) if len(self._index.holders_of(t)) <= most
-            ]
-        return self._rare_terms[key]
+            self._rare[term] = len(self._index.holders_of(term)) <= most
+        return self._rare[term]
 
 
 def _answer(history: History, index: int) -> str:

@@ -70,9 +70,8 @@ class Index:
 
     def holders_of(self, term: str) -> NDArray[np.intp]:
         """The places of the passages that hold a term, or a run of terms."""
-        return np.unique(
-            self._holders(term, self._starts(term[0])) if term else np.zeros(0, np.intp)
-        )
+        found = self._holders(term, self._starts(term[0])) if term else np.zeros(0, np.intp)
+        return np.asarray(found[np.diff(found, prepend=-1) > 0])  # They are in order.
 
     def match(self, sought: Sequence[str], asking: slice = _NOWHERE) -> Match:
         """The passages that are `asking` the query are no answer to it."""
