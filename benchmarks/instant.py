@@ -89,7 +89,8 @@ class _Upstream:
         texts, name = words(options.seed, options.num_predict), xxh3_64_hexdigest(data)
 
         def piece(text: str, last: bool) -> bytes:
-            usage = (len(data) // 4, len(texts)) if last else None
+            # A token for each byte is never too few, which would pass for a cut.
+            usage = (len(data), len(texts)) if last else None
             if ollama:
                 fields = _ollama(text, request.path == "/api/generate", usage)
             else:
