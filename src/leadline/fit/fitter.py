@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from leadline.conversation import Flag, Message, Receipt, Request, Sizes, TooLong
 from leadline.conversation.codes import FlagCode
+from leadline.conversation.spans import spans_of
 from leadline.fit.compactor import Aids, Compactor, Needs
 from leadline.fit.history import Scale, leading, signs
 from leadline.fit.history.weights import Weight
 from leadline.fit.policy import Policy
 from leadline.fit.raw import RawFitter
-from leadline.fit.render import Rendered, runs
+from leadline.fit.render import Rendered
 from leadline.fit.room import Room
 from leadline.tokens.meter import Meter
 
@@ -152,7 +153,8 @@ def _account(receipt: Receipt, messages: Sequence[Message], done: Rendered, fixe
     receipt.recalled_tokens, receipt.marker_tokens = done.recalled, done.words
     kept = receipt.forwarded_tokens - done.recalled - done.words
     receipt.evicted_tokens = receipt.original_tokens - kept
-    receipt.evicted_messages, receipt.shrunk_messages = runs(done.evicted), done.shrunk
+    receipt.evicted_messages = spans_of(sorted(set(done.evicted)))
+    receipt.shrunk_messages = done.shrunk
     receipt.sections = done.sections
     changed = (messages[index] for index in (*done.evicted, *done.shrunk))
     notes = {note for m in changed for note in ((m.text,) if m.role == "system" else m.folded)}

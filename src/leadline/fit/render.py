@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from leadline.conversation import Message, Section
+from leadline.conversation.spans import spans_of
 from leadline.fit.history import History
 from leadline.fit.layout import Block, Held, Quote
 from leadline.fit.sections import SECTIONS
@@ -69,14 +70,6 @@ def render(history: History, held: dict[int, Held], blocks: Sequence[Block], cut
     )
 
 
-def runs(indexes: Iterable[int]) -> list[tuple[int, int]]:
-    """The first and last of each run of neighbours."""
-    found: list[tuple[int, int]] = []
-    for index in sorted(set(indexes)):
-        found.append((found.pop()[0] if found and found[-1][1] == index - 1 else index, index))
-    return found
-
-
 def _sizes(history: History, messages: dict[int, Message], changed: Iterable[int]) -> list[int]:
     changed = list(changed)
     fresh = dict(zip(changed, history.scale.weigh([messages[i] for i in changed]), strict=True))
@@ -102,7 +95,7 @@ def _sections(
                 ]
             tokens[block.section] += block.tokens
     return [
-        Section(name, _WHY[name], tokens[name], runs(indexes[name]))
+        Section(name, _WHY[name], tokens[name], spans_of(sorted(set(indexes[name]))))
         for name in _WHY
         if tokens[name] or indexes[name]
     ]

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from leadline.conversation import Receipt, Request
+from leadline.conversation.spans import numbers_in
 from leadline.guard.guard import Guard
 from leadline.guard.jobs.documents import plan_alone
 from leadline.guard.planning import Plan
@@ -100,8 +101,7 @@ def _fates(plan: Plan) -> list[tuple[Fate, str, str]]:
     places = {
         index: (section.name, section.why)
         for section in sorted(done.sections, key=lambda each: each.name != "work_log")
-        for first, last in section.messages
-        for index in range(first, last + 1)
+        for index in numbers_in(section.messages)
     }
     places |= {index: (section.name, section.why) for index, section in done.holders.items()}
     places |= {

@@ -7,10 +7,9 @@ from typing import Literal, get_args
 from msgspec import Struct, msgpack
 
 from leadline.conversation import Request, Role, Section
+from leadline.conversation.spans import numbers_in
 
 Fate = Literal["kept", "shrunk", "logged", "recalled", "evicted", "unsent"]
-Spans = Sequence[tuple[int, int]]
-"""The first and last index of each run of messages."""
 
 WORK_LOG = "work_log"
 """The section that gives a message one line. Every other section quotes."""
@@ -54,12 +53,12 @@ def unpacked_outline(packed: bytes) -> Outline:
 
 
 def mapped_messages(
-    outline: Outline, evicted: Spans, shrunk: Sequence[int], *, sent: bool
+    outline: Outline, evicted: Iterable[tuple[int, int]], shrunk: Sequence[int], *, sent: bool
 ) -> Iterator[MappedMessage]:
-    gone, cut = set(_indices(evicted)), set(shrunk)
+    gone, cut = set(numbers_in(evicted)), set(shrunk)
     holders: defaultdict[int, list[Section]] = defaultdict(list)
     for section in outline.sections:
-        for index in _indices(section.messages):
+        for index in numbers_in(section.messages):
             holders[index].append(section)
     counted = len(outline.sizes) == len(outline.roles)
     for place, letter in enumerate(outline.roles):
@@ -75,7 +74,3 @@ def mapped_messages(
         why = "; ".join(dict.fromkeys(reasons))
         tokens = outline.sizes[place] if counted else None
         yield MappedMessage(index, _ROLES[letter], tokens, fate, why)
-
-
-def _indices(spans: Spans) -> Iterable[int]:
-    return (index for first, last in spans for index in range(first, last + 1))

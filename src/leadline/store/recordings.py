@@ -20,6 +20,7 @@ from msgspec import DecodeError, Struct, json
 from xxhash import xxh3_64_hexdigest, xxh3_128_intdigest
 
 from leadline.conversation import BadRequest, Json, Message, Reply, Request, Role, ToolCall
+from leadline.conversation.spans import Spans, numbers_in, spans_of
 
 log = logging.getLogger("leadline")
 
@@ -31,9 +32,6 @@ _SHORTEST_KEY = 12
 """A shorter key is a placeholder, such as `ollama`, and may be an ordinary word."""
 _OUT_OF_ORDER = "this recording is damaged: lines are missing or out of order"
 _FILES = f"conversation-{'[0-9a-f]' * 16}.jsonl"
-
-Spans = list[tuple[int, int]]
-"""The first and last number of each run of lines, from 0."""
 
 
 class _Line(Struct, frozen=True, omit_defaults=True, tag_field="record"):
@@ -212,10 +210,10 @@ class _File:
                 name,
                 sent.model,
                 tools,
-                _spans(system),
+                spans_of(system),
                 kept,
-                _spans(history[kept:]),
-                _spans(numbers(forwarded.messages if forwarded else ())),
+                spans_of(history[kept:]),
+                spans_of(numbers(forwarded.messages if forwarded else ())),
                 number(_MessageLine("assistant", reply.text, reply.calls)) if reply else None,
             )
         )
@@ -271,14 +269,14 @@ def _read(text: str, wanted: Callable[[_RequestLine, bool], bool]) -> Iterator[R
                 request.id,
                 request.model,
                 tools[0] if tools else (),
-                _messages(lines, [*_numbers(request.system), *history]),
-                _messages(lines, _numbers(request.forwarded)),
+                _messages(lines, [*numbers_in(request.system), *history]),
+                _messages(lines, numbers_in(request.forwarded)),
                 reply[0] if reply else None,
             )
 
 
 def _advance(history: list[int], request: _RequestLine) -> None:
-    history[request.kept :] = _numbers(request.added)
+    history[request.kept :] = numbers_in(request.added)
 
 
 def _messages(lines: Sequence[_Line], numbers: Iterable[int]) -> list[Message]:
@@ -290,18 +288,6 @@ def _messages(lines: Sequence[_Line], numbers: Iterable[int]) -> list[Message]:
             Message(m.role, m.text, calls=m.calls, call_id=m.call_id, tool_name=m.tool_name)
         )
     return messages
-
-
-def _spans(numbers: Iterable[int]) -> Spans:
-    spans: Spans = []
-    for number in numbers:
-        first = spans.pop()[0] if spans and spans[-1][1] == number - 1 else number
-        spans.append((first, number))
-    return spans
-
-
-def _numbers(spans: Spans) -> list[int]:
-    return [number for first, last in spans for number in range(first, last + 1)]
 
 
 def _newest_first(folder: Path) -> list[Path]:
