@@ -42,8 +42,7 @@ def build_app(
     recorder: Recorder | None = None,
 ) -> web.Application:
     access = Access(settings)
-    monitor = Monitor(router, access, run_page)
-    monitor.recordings = recorder
+    monitor = Monitor(router, access, run_page, recorder)
     bodies, lifecycle = Bodies(), Lifecycle(monitor)
 
     async def generate(incoming: Incoming) -> web.StreamResponse:

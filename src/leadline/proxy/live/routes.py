@@ -34,11 +34,17 @@ _PAGE_GRACE_SECONDS = 2
 
 
 class Monitor:
-    def __init__(self, router: Router, access: Access, run_page: RunPage | None) -> None:
+    def __init__(
+        self,
+        router: Router,
+        access: Access,
+        run_page: RunPage | None,
+        recorder: Recorder | None = None,
+    ) -> None:
         self._router, self._access, self._run_page = router, access, run_page
         self._version = version("leadline")
         self.writer = writer = LedgerWriter(default_path())
-        self.recordings: Recorder | None = None
+        self._recorder = recorder
         """Under `--record`, where the text of requests can be found."""
         self._metrics = Metrics()
         self._seen: LRUCache[str, upstreams.Seen] = LRUCache(256)
@@ -120,13 +126,13 @@ class Monitor:
         entry = next((entry for entry in self.writer.unsaved() if entry.id == wanted), None)
         entry = entry or await self._read(lambda store: Ledger(store).get(wanted))
         fields = await asyncio.to_thread(activity.detailed, entry)
-        return json_response(fields | {"recording": self.recordings is not None})
+        return json_response(fields | {"recording": self._recorder is not None})
 
     async def _text(self, request: web.Request) -> web.Response:
-        if not self.recordings:
+        if not self._recorder:
             raise BadRequest("Leadline keeps no text, as it wasn't started with --record.")
         wanted = request.match_info["id"]
-        return json_response(await asyncio.to_thread(recorded.compared, self.recordings, wanted))
+        return json_response(await asyncio.to_thread(recorded.compared, self._recorder, wanted))
 
     async def _conversation(self, request: web.Request) -> web.Response:
         wanted = request.match_info["id"]
