@@ -77,22 +77,22 @@ class Picker:
         if (thought := _thought(text, source, start, stop, self._policy)) != (start, stop):
             yield thought
         terms, bounds = self._history.scale.terms, source.passages.bounds
+        is_paste = source.kind == "user" and source.tokens > self._policy.whole_turn_tokens
         if not self._spans and stop < bounds[-1] and runs_on(text[start:stop], self._sought, terms):
             yield start, bounds[bounds.index(stop) + 1]
-        elif not self._spans and source.kind == "user" and thought == (start, stop):
-            yield from self._around_the_answer(text, source, start, stop)
+        elif not self._spans and is_paste:
+            yield from self._around_the_answer(text, start, stop)
         yield start, stop
         if self._sought and not self._spans:
             best = max(sentences(text[start:stop]), key=partial(terms.held, self._sought))
             at = text.index(best, start)
             yield at, at + len(best)
 
-    def _around_the_answer(self, text: str, source: Source, start: int, stop: int) -> list[Span]:
+    def _around_the_answer(self, text: str, start: int, stop: int) -> list[Span]:
         """In a paste, a statement that holds the whole question needs only its two neighbours."""
         terms, parts = self._history.scale.terms, sentences(text[start:stop])
         whole = [n for n, s in enumerate(parts) if terms.held(self._sought, s) == len(self._sought)]
-        is_paste = source.tokens > self._policy.whole_turn_tokens
-        if not is_paste or len(whole) != 1 or not parts[whole[0]].endswith((".", "。")):
+        if len(whole) != 1 or not parts[whole[0]].endswith((".", "。")):
             return []
         spans = []
         for part in parts[: whole[0] + 2]:
